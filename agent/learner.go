@@ -5,47 +5,64 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"icsdqn/internal/kernel"
 )
 
-// A learner fits a Network to batches of target values, on a Gorgonia graph
-// that shares the network's weights.
+// A learner fits a Network to batches of target values.
 type learner struct {
-	states, targets []float32 // the batch, shared with the graph
-	loss            *gorgonia.Node
-	parameters      []gorgonia.ValueGrad
+	*graph
+	states, targets []float32 // the batch
 	machine         gorgonia.VM
 	solver          *adam
 }
 
 func newLearner(n *Network, batchSize int, weightDecay float64) (*learner, error) {
-	l := &learner{
-		states:  make([]float32, batchSize*n.Inputs()),
-		targets: make([]float32, batchSize*actions),
-		solver:  &adam{weightDecay: weightDecay},
-	}
-	g := gorgonia.NewGraph()
-	x := matrixNode(g, "states", l.states, n.Inputs())
-	var weights gorgonia.Nodes
-	var err error
-	for i, layer := range n.layers {
-		w := matrixNode(g, fmt.Sprint("weights", i), layer.Weights, layer.Outputs)
-		weights = append(weights, w)
-		if x, err = dense(x, w, layer.ReLU, i > 0); err != nil {
-			return nil, err
-		}
-	}
-	if l.loss, err = meanSquaredError(x, matrixNode(g, "targets", l.targets, actions)); err != nil {
-		return nil, err
-	}
-	gradients, err := gorgonia.Grad(l.loss, weights...)
+	states, targets := make([]float32, batchSize*n.Inputs()), make([]float32, batchSize*actions)
+	g, err := newGraph(n.layers[:], states, targets)
 	if err != nil {
 		return nil, err
 	}
-	for i, w := range weights {
-		l.parameters = append(l.parameters, parameter{w, gradients[i]})
+	return &learner{
+		graph:   g,
+		states:  states,
+		targets: targets,
+		machine: gorgonia.NewTapeMachine(g.loss.Graph()),
+		solver:  &adam{weightDecay: weightDecay},
+	}, nil
+}
+
+// A graph is the forward and backward pass over a batch.
+type graph struct {
+	q, loss    *gorgonia.Node
+	parameters []gorgonia.ValueGrad
+}
+
+// newGraph shares the weights, states and targets that it is given.
+func newGraph(layers []kernel.Layer, states, targets []float32) (*graph, error) {
+	g := gorgonia.NewGraph()
+	x := matrixNode(g, "states", states, layers[0].Inputs)
+	weights := make(gorgonia.Nodes, len(layers))
+	var err error
+	for i, layer := range layers {
+		weights[i] = matrixNode(g, fmt.Sprint("weights", i), layer.Weights, layer.Outputs)
+		if x, err = dense(x, weights[i], layer.ReLU, i > 0); err != nil {
+			return nil, err
+		}
 	}
-	l.machine = gorgonia.NewTapeMachine(g)
-	return l, nil
+	loss, err := meanSquaredError(x, matrixNode(g, "targets", targets, x.Shape()[1]))
+	if err != nil {
+		return nil, err
+	}
+	gradients, err := gorgonia.Grad(loss, weights...)
+	if err != nil {
+		return nil, err
+	}
+	parameters := make([]gorgonia.ValueGrad, len(weights))
+	for i, w := range weights {
+		parameters[i] = parameter{w, gradients[i]}
+	}
+	return &graph{q: x, loss: loss, parameters: parameters}, nil
 }
 
 // matrixNode makes an input over data. Inputs of one name would be merged.
