@@ -23,7 +23,8 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-	// one command a line
+		// one command a line
+		decodeCommand(),
 	)
 
 	// Cobra has checked the command line by the time that it calls this.
