@@ -59,7 +59,11 @@ const (
 	DiscreteInputs
 	HoldingRegisters
 	InputRegisters
+	tableCount
 )
+
+// Valid reports whether t, which may have come from a file, is a known table.
+func (t Table) Valid() bool { return t < tableCount }
 
 // HoldsBits reports whether every value in the table is 0 or 1.
 func (t Table) HoldsBits() bool { return t == Coils || t == DiscreteInputs }

@@ -1,0 +1,215 @@
+package features
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"icsdqn/record"
+)
+
+// A Drillmaster makes experience from normal traffic alone, by replaying it
+// in memory with episodes of mutation. The Records after an episode are
+// labelled too, so that the network learns to tell when an attack is over.
+type Drillmaster struct {
+	tracker *Tracker
+	random  *rand.Rand
+	series  []*series // those with points that some mutation suits
+	all     []*series
+	yield   func(*State, record.Label)
+
+	state   State
+	scratch record.Record
+	made    int
+}
+
+// A series is the normal Records of one direction of one operation.
+type series struct {
+	records []*record.Record
+	block   *Block
+	plans   []plan
+}
+
+// A plan is a mutation and the points of a series that it suits.
+type plan struct {
+	mutation
+	points []*Point
+}
+
+const (
+	warmUp         = memory / 2
+	longestEpisode = 40
+	episodesPerRun = 6
+)
+
+// NewDrillmaster prepares drills on the windows' normal Records, and passes
+// each resulting state to yield. The profile should not have seen them.
+func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(*State, record.Label)) *Drillmaster {
+	d := &Drillmaster{tracker: NewTracker(p), random: random, yield: yield}
+	type seriesID struct {
+		exchangeID
+		reply bool
+	}
+	found := map[seriesID]*series{}
+	for r := range normal(windows) {
+		id := seriesID{exchangeOf(r), r.Reply}
+		s := found[id]
+		if s == nil {
+			s = &series{}
+			found[id] = s
+			if _, op := d.tracker.lookUp(r, new(Finding)); op != nil {
+				d.all = append(d.all, s)
+			}
+		}
+		if r.Exception == 0 && r.Faults == 0 {
+			s.records = append(s.records, r)
+		}
+	}
+	d.all = slices.DeleteFunc(d.all, func(s *series) bool { return len(s.records) == 0 })
+	for _, s := range d.all {
+		if s.plan(d.tracker); len(s.plans) > 0 {
+			// A series with more to forge is drawn more often.
+			d.series = append(d.series, slices.Repeat([]*series{s}, len(s.plans))...)
+		}
+	}
+	return d
+}
+
+func (s *series) plan(t *Tracker) {
+	first := s.records[0]
+	if s.block = t.blocks[blockOf(first)]; s.block == nil || !hasValues(first) {
+		return
+	}
+	from, to := s.block.touched(first.Span())
+	for _, m := range mutations {
+		p := plan{mutation: m}
+		for i := from; i < to; i++ {
+			if point := &s.block.Points[i]; point.Samples > 0 && m.suits(target{Point: point, written: s.block.Written}) {
+				p.points = append(p.points, point)
+			}
+		}
+		if len(p.points) > 0 {
+			s.plans = append(s.plans, p)
+		}
+	}
+}
+
+// Run makes about the given number of states.
+func (d *Drillmaster) Run(states int) {
+	if len(d.all) == 0 {
+		return
+	}
+	d.made = 0
+	for range states / 40 {
+		d.disrupt(pick(d.random, d.all))
+	}
+	// A short series has few different drills in it.
+	for runs := 0; d.made < states && runs < states/20 && len(d.series) > 0; runs++ {
+		d.forge(pick(d.random, d.series))
+	}
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// forget makes the tracker meet the Record's sender anew.
+func (d *Drillmaster) forget(r *record.Record) {
+	dialogue, op := d.tracker.lookUp(r, new(Finding))
+	dialogue.asked, dialogue.backlog = time.Time{}, 0
+	*op = exchange{Operation: op.Operation}
+	for _, histories := range dialogue.histories {
+		clear(histories)
+	}
+}
+
+// copy returns a Record that may be changed until the next call.
+func (d *Drillmaster) copy(r *record.Record) *record.Record {
+	values := append(d.scratch.Values[:0], r.Values...)
+	d.scratch = *r
+	d.scratch.Values = values
+	return &d.scratch
+}
+
+func (d *Drillmaster) observe(r *record.Record) Cause { return d.tracker.Observe(r, &d.state).Cause }
+
+func (d *Drillmaster) emit(label record.Label) {
+	d.made++
+	d.yield(&d.state, label)
+}
+
+// replay passes up to n Records as they were, and returns the rest.
+func (d *Drillmaster) replay(records []*record.Record, n int) []*record.Record {
+	n = min(n, len(records))
+	for _, r := range records[:n] {
+		if !d.observe(r).Certain() {
+			d.emit(record.Normal)
+		}
+	}
+	return records[n:]
+}
+
+// forge runs several episodes on one series, some of them back to back.
+func (d *Drillmaster) forge(s *series) {
+	records := s.records[d.random.IntN(len(s.records)):]
+	d.forget(records[0])
+	for range min(d.random.IntN(warmUp*2), len(records)-1) {
+		d.observe(records[0])
+		records = records[1:]
+	}
+	for range episodesPerRun {
+		if len(records) == 0 {
+			return
+		}
+		n := min(1+d.random.IntN(longestEpisode), len(records))
+		if !d.episode(s, records[:n]) {
+			return
+		}
+		records = records[n:]
+		if d.random.IntN(4) > 0 {
+			records = d.replay(records, 1+d.random.IntN(memory))
+		}
+	}
+}
+
+// episode mutates the Records, and reports whether it was an attack. After
+// anything else the real values would be a jump that nothing explains.
+func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool) {
+	span := records[0].Span()
+	if clashes := s.block.Clashes; len(clashes) > 0 && d.random.IntN(len(s.plans)+1) == 0 {
+		c := pick(d.random, clashes)
+		for _, r := range records {
+			r = d.copy(r)
+			s.block.Points[c.A].write(span, r.Values, c.ValueA)
+			s.block.Points[c.B].write(span, r.Values, c.ValueB)
+			if d.observe(r) == Clashing {
+				d.emit(record.Attack)
+			}
+		}
+		return true
+	}
+
+	plan := pick(d.random, s.plans)
+	t := target{pick(d.random, plan.points), s.block.Written, d.random}
+	forged := plan.begin(t, t.read(span, records[0].Values, t.Min))
+	careful := t.Habits != nil && d.random.IntN(4) == 0 // keeps to the point's resolution
+	for i, r := range records {
+		r = d.copy(r)
+		v := forged(i, t.read(span, r.Values, t.Min))
+		if careful {
+			v = t.Habits.Grid.snap(v)
+		}
+		t.write(span, r.Values, v)
+		switch cause := d.observe(r); {
+		case !plan.attack && cause < OutOfRange:
+			d.emit(record.Normal)
+		case plan.attack && cause.gives(t.written):
+			d.emit(record.Attack)
+		}
+	}
+	return plan.attack
+}
+
+// gives reports whether a forged value with this cause can be told from a
+// real one. Labelling those that cannot would only teach false alarms.
+func (c Cause) gives(written bool) bool {
+	return c >= Displaced || c == Restless && written
+}

@@ -1,0 +1,196 @@
+package features
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"icsdqn/record"
+)
+
+const (
+	// habitEvidence is how many changes it takes to know how a point moves.
+	habitEvidence = 30
+	// maxValues bounds the distinct values remembered for a point.
+	maxValues = 4096
+	// maxEnumValues is the most values that an enum has.
+	maxEnumValues = 16
+	// unknownBound replaces the drift bound for a reading without habits,
+	// whose range says little about what it can be.
+	unknownBound = 20
+)
+
+// A blockStudy learns the points of one block.
+type blockStudy struct {
+	*Block
+	studies []pointStudy
+}
+
+type pointStudy struct {
+	last              float64
+	hold, longestHold int
+	rises             int
+	steps             sample
+	// arrivals counts how often the point changed to each value.
+	arrivals map[float64]int
+	// The range and the number of samples when half the baseline had passed.
+	earlySpan    float64
+	earlySamples int
+}
+
+func newBlockStudy(b *Block) *blockStudy {
+	return &blockStudy{Block: b, studies: make([]pointStudy, len(b.Points))}
+}
+
+// add takes a Record's values, and reports whether any changed.
+func (b *blockStudy) add(r *record.Record, late bool) (changed bool) {
+	span := r.Span()
+	from, to := b.touched(span)
+	for i := from; i < to; i++ {
+		p, s := &b.Points[i], &b.studies[i]
+		changed = s.add(p, p.read(span, r.Values, s.last)) || changed
+		if !late {
+			s.earlySpan, s.earlySamples = p.span(), p.Samples
+		}
+	}
+	return changed
+}
+
+func (s *pointStudy) add(p *Point, v float64) (changed bool) {
+	exotic := exoticOf(v)
+	if p.Exotic |= exotic; exotic == notFinite {
+		return false
+	}
+	p.Samples++
+	switch {
+	case p.Samples == 1:
+		p.Min, p.Max = v, v
+	case v == s.last:
+		s.hold++
+		s.longestHold = max(s.longestHold, s.hold)
+	default:
+		changed = true
+		if p.Changes++; p.Changes == 1 {
+			s.arrivals = map[float64]int{s.last: 1}
+		}
+		if len(s.arrivals) < maxValues {
+			s.arrivals[v]++
+		}
+		p.Min, p.Max = min(p.Min, v), max(p.Max, v)
+		step := math.Abs(v - s.last)
+		if rise := p.advance(s.last, v); rise > 0 && (v > s.last || rise < step/8) {
+			s.rises++
+			step = rise
+		}
+		s.steps.add(step)
+		s.hold = 0
+	}
+	s.last = v
+	return changed
+}
+
+// woken counts the block's share of Profile.Woken.
+func (b *blockStudy) woken() (count int) {
+	if b.Written || b.Table.HoldsBits() {
+		return 0
+	}
+	for i, s := range b.studies {
+		if s.earlySamples > 0 && s.earlySpan == 0 && b.Points[i].Changes > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func (b *blockStudy) conclude(profile *Profile, options Options) {
+	for i := range b.Points {
+		p, s := &b.Points[i], &b.studies[i]
+		p.Kind = s.kind(p, b.Written)
+		p.BigStep = s.steps.quantile(0.995)
+		if p.Changes >= habitEvidence && p.Kind != Counter && (b.Written || profile.ReadingsSettled()) {
+			p.Habits = s.habits(p, profile, b.Written)
+		}
+		margin := s.readMargin(p, profile, options)
+		if b.Written {
+			margin = s.writeMargin(p)
+		}
+		p.Low, p.High = max(p.Min-margin, -math.MaxFloat64), min(p.Max+margin, math.MaxFloat64)
+		if p.Declared != nil {
+			p.Declared.limit(p)
+		}
+	}
+}
+
+func (s *pointStudy) kind(p *Point, written bool) Kind {
+	distinct := len(s.arrivals)
+	// Taking a setpoint for a counter would let it creep, so a written one
+	// must count with nearly every write, and never restart.
+	counts := p.Changes >= 8 && s.rises*100 >= p.Changes*95
+	if written {
+		counts = p.Changes >= 50 && s.rises == p.Changes && p.Changes*10 >= p.Samples*9 && p.Type != Float32
+	}
+	restless := distinct > 4 && p.Changes*4 > p.Samples
+	switch {
+	case p.Changes == 0:
+		return Constant
+	case counts:
+		return Counter
+	case distinct > maxEnumValues || restless || p.Type == Float32:
+		return Analog
+	}
+	return Enum
+}
+
+// growth is the share of the point's range that only the second half of the
+// baseline showed.
+func (s *pointStudy) growth(p *Point) float64 {
+	if p.span() == 0 {
+		return 0
+	}
+	return 1 - s.earlySpan/p.span()
+}
+
+// writeMargin allows for the part of the range that the baseline missed: n
+// values leave about 1/n of it unseen at each end.
+func (s *pointStudy) writeMargin(p *Point) float64 {
+	return p.span() * min(0.25, 3/float64(p.Changes+1)+s.growth(p)/4)
+}
+
+func (s *pointStudy) readMargin(p *Point, profile *Profile, options Options) float64 {
+	size := max(p.span(), -p.Min, p.Max)
+	switch {
+	case p.Habits != nil && p.Kind == Analog:
+		return size * options.DriftBound
+	case p.Kind != Analog && (!profile.ReadingsSettled() || size <= maxEnumValues*maxEnumValues):
+		// A status word or an idle meter may hold anything once it wakes.
+		return math.Inf(1)
+	}
+	return size * max(options.DriftBound, unknownBound)
+}
+
+func (s *pointStudy) habits(p *Point, profile *Profile, written bool) *Habits {
+	values := slices.Sorted(maps.Keys(s.arrivals))
+	h := &Habits{Step: s.steps.quantile(0.5), Grid: findGrid(values)}
+
+	// Good-Turing: the chance of a new value is the share of those seen once.
+	once := 1.0
+	for _, count := range s.arrivals {
+		if count == 1 {
+			once++
+		}
+	}
+	if chance := once / float64(p.Changes); profile.Mature() && chance < 0.5 && len(values) < maxValues {
+		h.Values, h.Surprise = values, logScale(1/chance-1, 8)
+	}
+
+	if !written {
+		observed := max(profile.Observed.Seconds(), 1)
+		shortness := matureAfter.Seconds() / observed
+		h.Leeway = p.span() * min(shortness*shortness, 3)
+		h.Drift = p.span() / min(matureAfter.Seconds(), observed/2)
+		if profile.Mature() && p.Kind == Analog {
+			h.LongestHold = s.longestHold + 1
+		}
+	}
+	return h
+}

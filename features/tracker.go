@@ -1,0 +1,162 @@
+package features
+
+import (
+	"net/netip"
+
+	"icsdqn/record"
+)
+
+// A Tracker computes states. Each depends on the profile and on earlier
+// Records only, never on a verdict, a label or the clock. A Tracker keeps
+// nothing about what the profile does not know, so no traffic can grow it.
+// It is not safe for concurrent use.
+type Tracker struct {
+	dialogues map[party]*dialogue
+	devices   map[record.Device]bool
+	blocks    map[BlockID]*Block
+}
+
+// NewTracker returns a Tracker that has seen no traffic.
+func NewTracker(p *Profile) *Tracker {
+	t := &Tracker{
+		dialogues: map[party]*dialogue{},
+		devices:   map[record.Device]bool{},
+		blocks:    map[BlockID]*Block{},
+	}
+	for i := range p.Conversations {
+		c := &p.Conversations[i]
+		t.dialogues[party{c.Client, c.Device}] = newDialogue(c)
+		t.devices[c.Device] = true
+	}
+	for i := range p.Blocks {
+		t.blocks[p.Blocks[i].BlockID] = &p.Blocks[i]
+	}
+	return t
+}
+
+// Observe takes the next Record, writes its state, and returns the most
+// telling thing about it.
+func (t *Tracker) Observe(r *record.Record, state *State) (finding Finding) {
+	*state = State{isReply: flag(r.Reply), isChange: flag(r.Op.Changes), isException: flag(r.Exception != 0)}
+	faults := r.Faults &^ record.Unpaired
+	if r.Faults&record.Unpaired == 0 { // else there is no telling what it answers
+		d, op := t.lookUp(r, &finding)
+		if d != nil && !r.Reply {
+			d.pace(r, state, &finding)
+		}
+		if state[isUnknown] = flag(op == nil); op != nil {
+			op.time(r, state, &finding)
+			if r.Reply {
+				faults &^= op.Faults
+			}
+			if hasValues(r) && faults == 0 {
+				t.observeValues(d, op, r, state, &finding)
+			}
+		}
+	}
+	state[isFaulty] = flag(faults != 0)
+	if faults&record.BadChecksum != 0 {
+		return Finding{Cause: BadChecksum}
+	} else if faults != 0 {
+		return Finding{Cause: Malformed}
+	}
+	return finding
+}
+
+func (t *Tracker) lookUp(r *record.Record, finding *Finding) (*dialogue, *exchange) {
+	d := t.dialogues[party{r.Client, r.Device}]
+	if d == nil {
+		// A dataset names no clients, so its profile cannot tell them apart.
+		d = t.dialogues[party{netip.Addr{}, r.Device}]
+	}
+	switch {
+	case d != nil:
+		op := d.exchange(r.Op)
+		if op == nil {
+			finding.Cause = UnknownOperation
+		}
+		return d, op
+	case t.devices[r.Device]:
+		finding.Cause = UnknownClient
+	default:
+		finding.Cause = UnknownDevice
+	}
+	return nil, nil
+}
+
+func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, state *State, finding *Finding) {
+	side := &op.sides[int(flag(r.Reply))]
+	span := r.Span()
+	if side.span != span {
+		block := t.blocks[blockOf(r)]
+		if block == nil {
+			return // in the baseline this operation only ever failed
+		}
+		side.span, side.block, side.histories = span, block, d.historiesOf(block)
+		side.from, side.to = block.touched(span)
+	}
+
+	m := op.moment(side, r, state)
+	changes, trusted := 0.0, false
+	for i := side.from; i < side.to; i++ {
+		p, h := &side.block.Points[i], &side.histories[i]
+		v := p.value(span, r.Values, h)
+		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() {
+			continue
+		}
+		before, changed := h.last, h.seen && !same(v, h.last)
+		if changed && m.written && changes == 0 && !m.paused {
+			m.offBeat = op.offBeat(r.Time)
+		}
+		h.follow(p, v, m)
+		if changed && p.Habits == nil {
+			state[hasUnsettled] = 1
+		} else if changed {
+			changes++
+			trusted = trusted || h.away == 0 && h.signals[returned] == 0
+		}
+		state.pool(groupOf(p, m.written), &h.signals)
+		if cause := h.cause(); cause > finding.Cause {
+			if !changed || cause == Displaced {
+				before = h.anchor
+			}
+			*finding = Finding{Cause: cause, Point: p, Value: v, Against: before}
+		}
+	}
+	state[changedCount] = logScale(changes, 7)
+	if m.written {
+		op.keepBeat(r.Time, changes > 0, trusted, m.paused)
+		side.findClashes(state, finding)
+	}
+}
+
+// value reads the point from a Record's values.
+func (p *Point) value(span record.Span, values []float64, h *history) float64 {
+	if !h.seen {
+		return p.read(span, values, p.Min)
+	}
+	v := p.read(span, values, h.last)
+	// A reading that was never negative in the baseline looks unsigned. One
+	// that creeps through zero shows that it is not.
+	if p.Type == Uint16 && p.Habits != nil && p.Habits.Drift > 0 && p.Declared == nil {
+		if below := v - (1 << 16); below >= min(h.anchor, h.low)-2*p.BigStep && h.anchor-below <= 2*p.BigStep+p.Habits.Leeway {
+			return below
+		}
+	}
+	return v
+}
+
+func (s *side) findClashes(state *State, finding *Finding) {
+	for _, c := range s.block.Clashes {
+		a, b := &s.histories[c.A], &s.histories[c.B]
+		involved := c.A >= s.from && c.A < s.to || c.B >= s.from && c.B < s.to
+		if involved && a.seen && b.seen && a.last == c.ValueA && b.last == c.ValueB {
+			state[clash] = max(state[clash], c.Rarity)
+			finding.note(Finding{
+				Cause: Clashing,
+				Point: &s.block.Points[c.A], Value: c.ValueA,
+				Other: &s.block.Points[c.B], Against: c.ValueB,
+			})
+		}
+	}
+}
