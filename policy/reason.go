@@ -1,0 +1,78 @@
+package policy
+
+import (
+	"fmt"
+
+	"icsdqn/features"
+	"icsdqn/modbus"
+	"icsdqn/record"
+)
+
+// Reason says why r was flagged, in an engineer's words. It is empty for a
+// Record that was not.
+func (v Verdict) Reason(r *record.Record) string {
+	switch {
+	case !v.Alert:
+		return ""
+	case v.Inherited:
+		return "reply to a flagged request: " + explain(v.Finding, r, "write to")
+	case r.Reply:
+		return explain(v.Finding, r, "reading of")
+	}
+	return explain(v.Finding, r, "write to")
+}
+
+func explain(f features.Finding, r *record.Record, access string) string {
+	if f.Point != nil {
+		return fmt.Sprintf("%s %s: %s, %s", access, f.Point.Title(), f.Point.Format(f.Value), explainValue(f))
+	}
+	return modbus.Describe(r.Op) + ": " + explainMessage(f, r)
+}
+
+func explainValue(f features.Finding) string {
+	p := f.Point
+	against := p.Format(f.Against)
+	switch f.Cause {
+	case features.OutOfLimits, features.OutOfRange:
+		return p.Expected(f.Value)
+	case features.OffGrid:
+		return "learned resolution " + p.Resolution()
+	case features.NovelValue:
+		return "never seen before, " + p.Expected(f.Value)
+	case features.Clashing:
+		return fmt.Sprintf("rarely or never seen while %s is %s", f.Other.Title(), f.Other.Format(f.Against))
+	case features.Jumped:
+		return "a jump from " + against
+	case features.Frozen:
+		return "unchanged for far longer than ever before"
+	case features.Displaced:
+		return "still away from " + against + ", its last credible value"
+	case features.Restless:
+		return "one of a run of unusual changes"
+	case features.Unexpected:
+		return "changed at a time when changes do not come"
+	default:
+		return "an unusual change"
+	}
+}
+
+func explainMessage(f features.Finding, r *record.Record) string {
+	switch f.Cause {
+	case features.BadChecksum:
+		return "the checksum is wrong"
+	case features.Malformed:
+		return "the message is malformed"
+	case features.UnknownDevice:
+		return fmt.Sprintf("unit %d of this device was never seen in learning", r.Device.Unit)
+	case features.UnknownClient:
+		return fmt.Sprintf("client %s never used this device in learning", r.Client)
+	case features.UnknownOperation:
+		return "operation never seen in learning"
+	case features.Flooding:
+		return fmt.Sprintf("a flood of requests, learned peak %.0f a second", f.Against)
+	case features.Stalled:
+		return fmt.Sprintf("answered after %.3g s, learned slowest %.3g s", f.Value, f.Against)
+	default:
+		return "resembles known attacks"
+	}
+}

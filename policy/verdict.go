@@ -1,0 +1,74 @@
+package policy
+
+import "icsdqn/features"
+
+// A Verdict is the judgement on one Record. It is a plain value, so it can be
+// queued and put into words away from the forwarding path.
+type Verdict struct {
+	Alert bool
+	Block bool
+	// Source is the detector that alerted.
+	Source Source
+	// Score is the network's view: from about -1, normal, to +1, attack.
+	Score   float32
+	Finding features.Finding
+	// Inherited is set if the alert is on a reply, because of its request.
+	Inherited bool
+}
+
+// A Source is a detector.
+type Source uint8
+
+// The detectors.
+const (
+	NoSource Source = iota
+	Rule
+	DQN
+)
+
+func (s Source) String() string { return [...]string{NoSource: "", Rule: "rule", DQN: "dqn"}[s] }
+
+// Signature names the kind of alert in a few words that never vary.
+func (v Verdict) Signature() string { return kinds[v.Finding.Cause].signature }
+
+// Category is the alert's class, in Suricata's wording.
+func (v Verdict) Category() string { return kinds[v.Finding.Cause].category }
+
+// Severity runs from 1, the worst, to 3, as Suricata's does.
+func (v Verdict) Severity() int {
+	switch {
+	case v.Inherited:
+		return 3
+	case v.Source == Rule:
+		return 1
+	}
+	return 2
+}
+
+const (
+	badTraffic      = "Potentially Bad Traffic"
+	denialOfService = "Attempted Denial of Service"
+	protocolDecode  = "Generic Protocol Command Decode"
+)
+
+var kinds = [...]struct{ signature, category string }{
+	features.NoCause:          {"Unusual traffic", badTraffic},
+	features.Changed:          {"Unusual change of value", badTraffic},
+	features.Unexpected:       {"Change at an unusual time", badTraffic},
+	features.Restless:         {"Value changing erratically", badTraffic},
+	features.Displaced:        {"Value away from its course", badTraffic},
+	features.Stalled:          {"Stalled reply", denialOfService},
+	features.Frozen:           {"Frozen reading", badTraffic},
+	features.Jumped:           {"Jump in value", badTraffic},
+	features.NovelValue:       {"Value never seen", badTraffic},
+	features.Clashing:         {"Unusual combination of settings", badTraffic},
+	features.OffGrid:          {"Value finer than its resolution", badTraffic},
+	features.OutOfRange:       {"Value outside its range", badTraffic},
+	features.Flooding:         {"Request flood", denialOfService},
+	features.OutOfLimits:      {"Value outside its limits", badTraffic},
+	features.UnknownOperation: {"Operation never seen", badTraffic},
+	features.UnknownClient:    {"Client never seen", badTraffic},
+	features.UnknownDevice:    {"Device never seen", badTraffic},
+	features.Malformed:        {"Malformed message", protocolDecode},
+	features.BadChecksum:      {"Bad checksum", protocolDecode},
+}
