@@ -1,0 +1,68 @@
+package learner
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"icsdqn/agent"
+	"icsdqn/features"
+	"icsdqn/policy"
+	"icsdqn/record"
+)
+
+// A Trial is the verdicts on normal traffic that was held out of training.
+type Trial struct {
+	duration time.Duration
+	byRule   int
+	scores   []float32 // of the Records that no rule flagged, descending
+}
+
+const (
+	// minThreshold keeps a quiet site from spending its budget on Records
+	// that the network itself takes for normal.
+	minThreshold = 0.0
+	// With few Records to go by, the network must be surer.
+	unprovenThreshold = 0.8
+)
+
+func runTrial(profile *features.Profile, network *agent.Network, windows []record.Window) *Trial {
+	t := &Trial{duration: features.Duration(windows)}
+	model := &policy.Model{Profile: profile, Network: network, Threshold: math.MaxFloat32}
+	for _, w := range windows {
+		engine := policy.NewEngine(model, policy.Monitor)
+		for i := range w.Records {
+			switch verdict := engine.Judge(&w.Records[i]); {
+			case w.Labels[i] != record.Normal:
+			case verdict.Alert:
+				t.byRule++
+			default:
+				t.scores = append(t.scores, verdict.Score)
+			}
+		}
+	}
+	slices.Sort(t.scores)
+	slices.Reverse(t.scores)
+	return t
+}
+
+// Threshold returns the lowest threshold at which the trial stays within a
+// budget of falsely flagged Records a day. What the rules flag counts against
+// it, but takes no more than half: silencing the network would not help there.
+func (t *Trial) Threshold(budget float64) float32 {
+	allowed := budget * t.duration.Hours() / 24
+	allowed -= min(float64(t.byRule), allowed/2)
+	threshold := float32(minThreshold)
+	if allowed < 3 {
+		threshold = unprovenThreshold
+	}
+	if allowed < float64(len(t.scores)) {
+		threshold = max(threshold, t.scores[int(allowed)])
+	}
+	return threshold
+}
+
+func (t *Trial) outcome(threshold float32) policy.HeldOut {
+	byDQN := slices.IndexFunc(t.scores, func(score float32) bool { return score <= threshold })
+	return policy.HeldOut{Duration: t.duration, Records: t.byRule + len(t.scores), ByRule: t.byRule, ByDQN: max(byDQN, 0)}
+}
