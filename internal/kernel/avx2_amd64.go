@@ -46,3 +46,13 @@ func gateVectors(dz *float32, dy *float32, y *float32, vectors int)
 //
 //go:noescape
 func adamVectors(weights *float32, gradient *float32, mean *float32, square *float32, vectors int, beta1 float32, beta2 float32, rate float32, epsilon float32, keep float32, tiny float32)
+
+// rbfRow sets values to 2^max(floor, scale * squared distance from x to each point).
+//
+//go:noescape
+func rbfRow(values *float32, x *float32, points *float32, blocks int, dimensions int, scale float32, floor float32)
+
+// rbfSum sets sums to parts of the dot product of values and rbfRow's result.
+//
+//go:noescape
+func rbfSum(sums *[8]float32, values *float32, x *float32, points *float32, blocks int, dimensions int, scale float32, floor float32)

@@ -438,3 +438,402 @@ next:
 	JNZ          next
 	VZEROUPPER
 	RET
+
+DATA exp2Series<>+0(SB)/4, $(1.0)
+DATA exp2Series<>+4(SB)/4, $(1.0)
+DATA exp2Series<>+8(SB)/4, $(1.0)
+DATA exp2Series<>+12(SB)/4, $(1.0)
+DATA exp2Series<>+16(SB)/4, $(1.0)
+DATA exp2Series<>+20(SB)/4, $(1.0)
+DATA exp2Series<>+24(SB)/4, $(1.0)
+DATA exp2Series<>+28(SB)/4, $(1.0)
+DATA exp2Series<>+32(SB)/4, $(0.6931472)
+DATA exp2Series<>+36(SB)/4, $(0.6931472)
+DATA exp2Series<>+40(SB)/4, $(0.6931472)
+DATA exp2Series<>+44(SB)/4, $(0.6931472)
+DATA exp2Series<>+48(SB)/4, $(0.6931472)
+DATA exp2Series<>+52(SB)/4, $(0.6931472)
+DATA exp2Series<>+56(SB)/4, $(0.6931472)
+DATA exp2Series<>+60(SB)/4, $(0.6931472)
+DATA exp2Series<>+64(SB)/4, $(0.2402265)
+DATA exp2Series<>+68(SB)/4, $(0.2402265)
+DATA exp2Series<>+72(SB)/4, $(0.2402265)
+DATA exp2Series<>+76(SB)/4, $(0.2402265)
+DATA exp2Series<>+80(SB)/4, $(0.2402265)
+DATA exp2Series<>+84(SB)/4, $(0.2402265)
+DATA exp2Series<>+88(SB)/4, $(0.2402265)
+DATA exp2Series<>+92(SB)/4, $(0.2402265)
+DATA exp2Series<>+96(SB)/4, $(0.05550411)
+DATA exp2Series<>+100(SB)/4, $(0.05550411)
+DATA exp2Series<>+104(SB)/4, $(0.05550411)
+DATA exp2Series<>+108(SB)/4, $(0.05550411)
+DATA exp2Series<>+112(SB)/4, $(0.05550411)
+DATA exp2Series<>+116(SB)/4, $(0.05550411)
+DATA exp2Series<>+120(SB)/4, $(0.05550411)
+DATA exp2Series<>+124(SB)/4, $(0.05550411)
+DATA exp2Series<>+128(SB)/4, $(0.009618129)
+DATA exp2Series<>+132(SB)/4, $(0.009618129)
+DATA exp2Series<>+136(SB)/4, $(0.009618129)
+DATA exp2Series<>+140(SB)/4, $(0.009618129)
+DATA exp2Series<>+144(SB)/4, $(0.009618129)
+DATA exp2Series<>+148(SB)/4, $(0.009618129)
+DATA exp2Series<>+152(SB)/4, $(0.009618129)
+DATA exp2Series<>+156(SB)/4, $(0.009618129)
+DATA exp2Series<>+160(SB)/4, $(0.0013333558)
+DATA exp2Series<>+164(SB)/4, $(0.0013333558)
+DATA exp2Series<>+168(SB)/4, $(0.0013333558)
+DATA exp2Series<>+172(SB)/4, $(0.0013333558)
+DATA exp2Series<>+176(SB)/4, $(0.0013333558)
+DATA exp2Series<>+180(SB)/4, $(0.0013333558)
+DATA exp2Series<>+184(SB)/4, $(0.0013333558)
+DATA exp2Series<>+188(SB)/4, $(0.0013333558)
+DATA exp2Series<>+192(SB)/4, $(0.0001540353)
+DATA exp2Series<>+196(SB)/4, $(0.0001540353)
+DATA exp2Series<>+200(SB)/4, $(0.0001540353)
+DATA exp2Series<>+204(SB)/4, $(0.0001540353)
+DATA exp2Series<>+208(SB)/4, $(0.0001540353)
+DATA exp2Series<>+212(SB)/4, $(0.0001540353)
+DATA exp2Series<>+216(SB)/4, $(0.0001540353)
+DATA exp2Series<>+220(SB)/4, $(0.0001540353)
+GLOBL exp2Series<>(SB), RODATA|NOPTR, $224
+
+// func rbfRow(values *float32, x *float32, points *float32, blocks int, dimensions int, scale float32, floor float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rbfRow(SB), NOSPLIT, $0-48
+	MOVQ         values+0(FP), AX
+	MOVQ         points+16(FP), CX
+	MOVQ         blocks+24(FP), DX
+	VBROADCASTSS scale+40(FP), Y0
+	VBROADCASTSS floor+44(FP), Y1
+
+block:
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   x+8(FP), BX
+	MOVQ   dimensions+32(FP), SI
+
+dimension:
+	VBROADCASTSS (BX), Y10
+	VSUBPS       (CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       32(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y3
+	VSUBPS       64(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       96(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y5
+	VSUBPS       128(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VSUBPS       160(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	VSUBPS       192(CX), Y10, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VSUBPS       224(CX), Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	ADDQ         $0x04, BX
+	ADDQ         $0x00000100, CX
+	DECQ         SI
+	JNZ          dimension
+	VMULPS       Y0, Y2, Y2
+	VMAXPS       Y1, Y2, Y2
+	VCVTPS2DQ    Y2, Y10
+	VCVTDQ2PS    Y10, Y11
+	VSUBPS       Y11, Y2, Y2
+	VMOVUPS      exp2Series<>+192(SB), Y11
+	VFMADD213PS  exp2Series<>+160(SB), Y2, Y11
+	VFMADD213PS  exp2Series<>+128(SB), Y2, Y11
+	VFMADD213PS  exp2Series<>+96(SB), Y2, Y11
+	VFMADD213PS  exp2Series<>+64(SB), Y2, Y11
+	VFMADD213PS  exp2Series<>+32(SB), Y2, Y11
+	VFMADD213PS  exp2Series<>+0(SB), Y2, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VPADDD       Y10, Y11, Y11
+	VMOVUPS      Y11, (AX)
+	VMULPS       Y0, Y3, Y3
+	VMAXPS       Y1, Y3, Y3
+	VCVTPS2DQ    Y3, Y2
+	VCVTDQ2PS    Y2, Y10
+	VSUBPS       Y10, Y3, Y3
+	VMOVUPS      exp2Series<>+192(SB), Y10
+	VFMADD213PS  exp2Series<>+160(SB), Y3, Y10
+	VFMADD213PS  exp2Series<>+128(SB), Y3, Y10
+	VFMADD213PS  exp2Series<>+96(SB), Y3, Y10
+	VFMADD213PS  exp2Series<>+64(SB), Y3, Y10
+	VFMADD213PS  exp2Series<>+32(SB), Y3, Y10
+	VFMADD213PS  exp2Series<>+0(SB), Y3, Y10
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y10, Y10
+	VMOVUPS      Y10, 32(AX)
+	VMULPS       Y0, Y4, Y4
+	VMAXPS       Y1, Y4, Y4
+	VCVTPS2DQ    Y4, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y4, Y4
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y4, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y4, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y4, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y4, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y4, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y4, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 64(AX)
+	VMULPS       Y0, Y5, Y5
+	VMAXPS       Y1, Y5, Y5
+	VCVTPS2DQ    Y5, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y5, Y5
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y5, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y5, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y5, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y5, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y5, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y5, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VMULPS       Y0, Y6, Y6
+	VMAXPS       Y1, Y6, Y6
+	VCVTPS2DQ    Y6, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y6, Y6
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y6, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y6, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y6, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y6, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y6, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y6, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 128(AX)
+	VMULPS       Y0, Y7, Y7
+	VMAXPS       Y1, Y7, Y7
+	VCVTPS2DQ    Y7, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y7, Y7
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y7, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y7, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y7, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y7, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y7, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y7, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 160(AX)
+	VMULPS       Y0, Y8, Y8
+	VMAXPS       Y1, Y8, Y8
+	VCVTPS2DQ    Y8, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y8, Y8
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y8, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y8, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y8, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y8, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y8, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y8, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 192(AX)
+	VMULPS       Y0, Y9, Y9
+	VMAXPS       Y1, Y9, Y9
+	VCVTPS2DQ    Y9, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y3, Y9, Y9
+	VMOVUPS      exp2Series<>+192(SB), Y3
+	VFMADD213PS  exp2Series<>+160(SB), Y9, Y3
+	VFMADD213PS  exp2Series<>+128(SB), Y9, Y3
+	VFMADD213PS  exp2Series<>+96(SB), Y9, Y3
+	VFMADD213PS  exp2Series<>+64(SB), Y9, Y3
+	VFMADD213PS  exp2Series<>+32(SB), Y9, Y3
+	VFMADD213PS  exp2Series<>+0(SB), Y9, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       Y2, Y3, Y3
+	VMOVUPS      Y3, 224(AX)
+	ADDQ         $0x00000100, AX
+	DECQ         DX
+	JNZ          block
+	VZEROUPPER
+	RET
+
+// func rbfSum(sums *[8]float32, values *float32, x *float32, points *float32, blocks int, dimensions int, scale float32, floor float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rbfSum(SB), NOSPLIT, $0-56
+	VXORPS       Y0, Y0, Y0
+	MOVQ         values+8(FP), AX
+	MOVQ         points+24(FP), CX
+	MOVQ         blocks+32(FP), DX
+	VBROADCASTSS scale+48(FP), Y1
+	VBROADCASTSS floor+52(FP), Y2
+
+block:
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	MOVQ   x+16(FP), BX
+	MOVQ   dimensions+40(FP), SI
+
+dimension:
+	VBROADCASTSS (BX), Y11
+	VSUBPS       (CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y3
+	VSUBPS       32(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y4
+	VSUBPS       64(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y5
+	VSUBPS       96(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y6
+	VSUBPS       128(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VSUBPS       160(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VSUBPS       192(CX), Y11, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VSUBPS       224(CX), Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	ADDQ         $0x04, BX
+	ADDQ         $0x00000100, CX
+	DECQ         SI
+	JNZ          dimension
+	VMULPS       Y1, Y3, Y3
+	VMAXPS       Y2, Y3, Y3
+	VCVTPS2DQ    Y3, Y11
+	VCVTDQ2PS    Y11, Y12
+	VSUBPS       Y12, Y3, Y3
+	VMOVUPS      exp2Series<>+192(SB), Y12
+	VFMADD213PS  exp2Series<>+160(SB), Y3, Y12
+	VFMADD213PS  exp2Series<>+128(SB), Y3, Y12
+	VFMADD213PS  exp2Series<>+96(SB), Y3, Y12
+	VFMADD213PS  exp2Series<>+64(SB), Y3, Y12
+	VFMADD213PS  exp2Series<>+32(SB), Y3, Y12
+	VFMADD213PS  exp2Series<>+0(SB), Y3, Y12
+	VPSLLD       $0x17, Y11, Y11
+	VPADDD       Y11, Y12, Y12
+	VFMADD231PS  (AX), Y12, Y0
+	VMULPS       Y1, Y4, Y4
+	VMAXPS       Y2, Y4, Y4
+	VCVTPS2DQ    Y4, Y3
+	VCVTDQ2PS    Y3, Y11
+	VSUBPS       Y11, Y4, Y4
+	VMOVUPS      exp2Series<>+192(SB), Y11
+	VFMADD213PS  exp2Series<>+160(SB), Y4, Y11
+	VFMADD213PS  exp2Series<>+128(SB), Y4, Y11
+	VFMADD213PS  exp2Series<>+96(SB), Y4, Y11
+	VFMADD213PS  exp2Series<>+64(SB), Y4, Y11
+	VFMADD213PS  exp2Series<>+32(SB), Y4, Y11
+	VFMADD213PS  exp2Series<>+0(SB), Y4, Y11
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y11, Y11
+	VFMADD231PS  32(AX), Y11, Y0
+	VMULPS       Y1, Y5, Y5
+	VMAXPS       Y2, Y5, Y5
+	VCVTPS2DQ    Y5, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y5, Y5
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y5, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y5, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y5, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y5, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y5, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y5, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  64(AX), Y4, Y0
+	VMULPS       Y1, Y6, Y6
+	VMAXPS       Y2, Y6, Y6
+	VCVTPS2DQ    Y6, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y6, Y6
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y6, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y6, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y6, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y6, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y6, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y6, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  96(AX), Y4, Y0
+	VMULPS       Y1, Y7, Y7
+	VMAXPS       Y2, Y7, Y7
+	VCVTPS2DQ    Y7, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y7, Y7
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y7, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y7, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y7, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y7, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y7, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y7, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  128(AX), Y4, Y0
+	VMULPS       Y1, Y8, Y8
+	VMAXPS       Y2, Y8, Y8
+	VCVTPS2DQ    Y8, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y8, Y8
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y8, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y8, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y8, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y8, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y8, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y8, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  160(AX), Y4, Y0
+	VMULPS       Y1, Y9, Y9
+	VMAXPS       Y2, Y9, Y9
+	VCVTPS2DQ    Y9, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y9, Y9
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y9, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y9, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y9, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y9, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y9, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y9, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  192(AX), Y4, Y0
+	VMULPS       Y1, Y10, Y10
+	VMAXPS       Y2, Y10, Y10
+	VCVTPS2DQ    Y10, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y10, Y10
+	VMOVUPS      exp2Series<>+192(SB), Y4
+	VFMADD213PS  exp2Series<>+160(SB), Y10, Y4
+	VFMADD213PS  exp2Series<>+128(SB), Y10, Y4
+	VFMADD213PS  exp2Series<>+96(SB), Y10, Y4
+	VFMADD213PS  exp2Series<>+64(SB), Y10, Y4
+	VFMADD213PS  exp2Series<>+32(SB), Y10, Y4
+	VFMADD213PS  exp2Series<>+0(SB), Y10, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VFMADD231PS  224(AX), Y4, Y0
+	ADDQ         $0x00000100, AX
+	DECQ         DX
+	JNZ          block
+	MOVQ         sums+0(FP), AX
+	VMOVUPS      Y0, (AX)
+	VZEROUPPER
+	RET

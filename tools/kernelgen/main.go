@@ -36,6 +36,7 @@ func main() {
 	}
 	gate()
 	adam()
+	rbf()
 	Generate()
 }
 
