@@ -97,9 +97,6 @@ func (c *Conversation) Reply(r *record.Record, f Frame) {
 	c.forget(transaction, oldest+1)
 }
 
-// Unanswered returns the number of requests that still wait for a reply.
-func (c *Conversation) Unanswered() int { return len(c.unanswered) }
-
 func (c *Conversation) find(transaction uint16, from int) int {
 	for i := from; i < len(c.unanswered); i++ {
 		if c.unanswered[i].transaction == transaction {
