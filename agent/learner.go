@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -13,7 +14,6 @@ import (
 type learner struct {
 	*graph
 	states, targets []float32 // the batch
-	machine         gorgonia.VM
 	solver          *adam
 }
 
@@ -23,18 +23,13 @@ func newLearner(n *Network, batchSize int, weightDecay float64) (*learner, error
 	if err != nil {
 		return nil, err
 	}
-	return &learner{
-		graph:   g,
-		states:  states,
-		targets: targets,
-		machine: gorgonia.NewTapeMachine(g.loss.Graph()),
-		solver:  &adam{weightDecay: weightDecay},
-	}, nil
+	return &learner{graph: g, states: states, targets: targets, solver: &adam{weightDecay: weightDecay}}, nil
 }
 
 // A graph is the forward and backward pass over a batch.
 type graph struct {
 	q, loss    *gorgonia.Node
+	ops        []*op // each after those it depends on
 	parameters []gorgonia.ValueGrad
 }
 
@@ -62,7 +57,29 @@ func newGraph(layers []kernel.Layer, states, targets []float32) (*graph, error) 
 	for i, w := range weights {
 		parameters[i] = parameter{w, gradients[i]}
 	}
-	return &graph{q: x, loss: loss, parameters: parameters}, nil
+	ops, err := schedule(g)
+	return &graph{q: x, loss: loss, ops: ops, parameters: parameters}, err
+}
+
+// schedule orders the ops of a graph.
+func schedule(g *gorgonia.ExprGraph) (ops []*op, err error) {
+	nodes, err := gorgonia.Sort(g)
+	for _, n := range slices.Backward(nodes) {
+		if o, ok := n.Op().(*op); ok {
+			ops = append(ops, o)
+		} else if n.Value() == nil {
+			return nil, fmt.Errorf("agent: %v is neither a fused op nor an input", n)
+		}
+	}
+	return ops, err
+}
+
+// run does the work of Gorgonia's tape machine, which would hand every step
+// to another thread and wait to be woken.
+func (g *graph) run() {
+	for _, o := range g.ops {
+		o.compute(o.inputs)
+	}
 }
 
 // matrixNode makes an input over data. Inputs of one name would be merged.
@@ -79,19 +96,14 @@ func (l *learner) set(i int, state []float32, targets [actions]float32) {
 
 // step descends once on the batch, and returns the loss before it did.
 func (l *learner) step(rate float64) (float64, error) {
-	l.machine.Reset()
-	if err := l.machine.RunAll(); err != nil {
-		return 0, err
-	}
+	l.run()
 	l.solver.rate = rate
-	return float64(scalar(l.loss.Value())), l.solver.Step(l.parameters)
+	return float64(scalar(valueOf(l.loss))), l.solver.Step(l.parameters)
 }
-
-func (l *learner) close() { _ = l.machine.Close() } // never fails without CUDA
 
 // A parameter pairs weights with their gradient, which spares the copies that
 // Gorgonia's BindDualValues makes.
 type parameter struct{ weights, gradient *gorgonia.Node }
 
 func (p parameter) Value() gorgonia.Value         { return p.weights.Value() }
-func (p parameter) Grad() (gorgonia.Value, error) { return p.gradient.Value(), nil }
+func (p parameter) Grad() (gorgonia.Value, error) { return valueOf(p.gradient), nil }

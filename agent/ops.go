@@ -87,6 +87,7 @@ type op struct {
 	// same name and inputs.
 	name      string
 	signature []hm.Type
+	inputs    []gorgonia.Value
 	output    gorgonia.Value
 	compute   func(inputs []gorgonia.Value)
 
@@ -108,10 +109,19 @@ func matrixOp(name string, rows, columns int, compute func(output []float32, inp
 
 func (o *op) apply(inputs ...*gorgonia.Node) (*gorgonia.Node, error) {
 	for _, input := range inputs {
+		o.inputs = append(o.inputs, valueOf(input))
 		o.signature = append(o.signature, typeOf(input.Shape()))
 	}
 	o.signature = append(o.signature, typeOf(o.output.Shape()))
 	return gorgonia.ApplyOp(o, inputs...)
+}
+
+// valueOf returns where the value of n is kept, which never moves.
+func valueOf(n *gorgonia.Node) gorgonia.Value {
+	if o, ok := n.Op().(*op); ok {
+		return o.output
+	}
+	return n.Value()
 }
 
 func typeOf(shape tensor.Shape) hm.Type {
@@ -121,7 +131,7 @@ func typeOf(shape tensor.Shape) hm.Type {
 	return gorgonia.TensorType{Dims: len(shape), Of: tensor.Float32}
 }
 
-func (o *op) Arity() int            { return len(o.signature) - 1 }
+func (o *op) Arity() int            { return len(o.inputs) }
 func (o *op) Type() hm.Type         { return hm.NewFnType(o.signature...) }
 func (o *op) ReturnsPtr() bool      { return false }
 func (o *op) CallsExtern() bool     { return false }

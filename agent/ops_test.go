@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -85,13 +86,13 @@ func stockPass(t *testing.T, layers []kernel.Layer, states, targets []float32) (
 	return p
 }
 
-func fusedPass(t *testing.T, layers []kernel.Layer, states, targets []float32) (p pass) {
+func fusedPass(t *testing.T, layers []kernel.Layer, states, targets []float32, execute func(*graph)) (p pass) {
 	t.Helper()
 	g, err := newGraph(layers, states, targets)
 	if err != nil {
 		t.Fatal(err)
 	}
-	run(t, gorgonia.NewTapeMachine(g.loss.Graph()))
+	execute(g)
 	for _, parameter := range g.parameters {
 		gradient, err := parameter.Grad()
 		if err != nil {
@@ -99,7 +100,7 @@ func fusedPass(t *testing.T, layers []kernel.Layer, states, targets []float32) (
 		}
 		p.gradients = append(p.gradients, floats(gradient)...)
 	}
-	p.q, p.loss = floats(g.q.Value()), scalar(g.loss.Value())
+	p.q, p.loss = floats(valueOf(g.q)), scalar(valueOf(g.loss))
 	return p
 }
 
@@ -134,7 +135,11 @@ func TestFusedOpsAgreeWithStockGorgonia(t *testing.T) {
 		t.Run(fmt.Sprint(c.rows, c.sizes), func(t *testing.T) {
 			want := stockPass(t, layers, states, targets)
 			onEachPath(t, func(t *testing.T) {
-				got := fusedPass(t, layers, states, targets)
+				got := fusedPass(t, layers, states, targets, (*graph).run)
+				onTape := fusedPass(t, layers, states, targets, func(g *graph) { run(t, gorgonia.NewTapeMachine(g.loss.Graph())) })
+				if !reflect.DeepEqual(got, onTape) {
+					t.Error("Gorgonia's tape machine gets other results from the same ops")
+				}
 				checkClose(t, "Q", got.q, want.q)
 				checkClose(t, "loss", []float32{got.loss}, []float32{want.loss})
 				start := 0

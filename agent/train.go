@@ -31,8 +31,6 @@ func Train(ctx context.Context, e *Experience, s Settings, progress func(done, t
 	if err != nil {
 		return nil, nil, err
 	}
-	defer d.learner.close()
-
 	curve := make([]Round, min(rounds, s.Steps))
 	for i := range curve {
 		if curve[i], err = d.run(ctx, i*s.Steps/len(curve), (i+1)*s.Steps/len(curve)); err != nil {

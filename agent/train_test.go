@@ -123,7 +123,6 @@ func TestDefaultsMeetEveryOneOfAMillionRows(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer d.learner.close()
 	met := make([]bool, rows)
 	for _, row := range d.memory.rows {
 		met[row] = true
