@@ -25,6 +25,9 @@ func main() {
 	root.AddCommand(
 		// one command a line
 		decodeCommand(),
+		demoCommand(),
+		runCommand(),
+		scanCommand(),
 	)
 
 	// Cobra has checked the command line by the time that it calls this.
