@@ -11,12 +11,13 @@ import (
 	"io"
 	"time"
 
+	"icsdqn/internal/events"
 	"icsdqn/internal/sim"
 	"icsdqn/policy"
 )
 
 const (
-	learnCycles = 1500
+	learnCycles = 5000
 	// learnTime cuts learning short on a machine too busy to keep the pace.
 	learnTime = 20 * time.Second
 	// Normal cycles in enforce mode: before the attacks, and after each.
@@ -98,7 +99,7 @@ func (s *show) runNormally(ctx context.Context, cycles int) error {
 	s.sent += cycles * requestsPerCycle
 	s.refused += refused
 	if alert := s.firstNewAlert(); alert != nil {
-		s.say("   FALSE ALARM, with %d normal requests refused: %s", refused, alert.Verdict.Reason(alert.Record))
+		s.say("\n   FALSE ALARM on normal traffic (requests refused: %d)\n            %s", refused, why(alert))
 	}
 	return nil
 }
@@ -119,7 +120,7 @@ func (s *show) attack(ctx context.Context) error {
 			blocked++
 		}
 		if alert := s.firstNewAlert(); alert != nil {
-			s.say("            %s: %s", alert.Verdict.Source, alert.Verdict.Reason(alert.Record))
+			s.say("            %s", why(alert))
 		} else {
 			s.say("            no alert: %s", cmp.Or(a.excuse, "the model missed it"))
 		}
@@ -132,4 +133,8 @@ func (s *show) attack(ctx context.Context) error {
 	s.say("arrived or, for a forged reading, if the master never got it.")
 	s.say("\nTo stand in front of a real device, see 'icsdqn run --help'.")
 	return nil
+}
+
+func why(alert *events.Event) string {
+	return alert.Verdict.Source.String() + ": " + alert.Verdict.Reason(alert.Record)
 }

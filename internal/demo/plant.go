@@ -20,7 +20,7 @@ import (
 const (
 	seed = 1
 	// cyclePeriod is the real time that one simulated second takes.
-	cyclePeriod      = 4 * time.Millisecond
+	cyclePeriod      = 1500 * time.Microsecond
 	requestsPerCycle = 2
 )
 
