@@ -14,6 +14,9 @@ type framer struct {
 	rest    []byte // bytes that have made no frame yet
 }
 
+// maxKeptBuffer keeps one huge segment from costing a connection memory for good.
+const maxKeptBuffer = 2 << 10
+
 // restart forgets the bytes so far.
 func (f *framer) restart(aligned bool) { f.aligned, f.rest = aligned, f.rest[:0] }
 
@@ -44,6 +47,9 @@ func (f *framer) feed(data []byte, requests bool, emit func(modbus.Frame)) (fore
 		}
 		emit(frame)
 		data, fresh = data[len(frame):], fresh-len(frame)
+	}
+	if cap(f.rest) > maxKeptBuffer {
+		f.rest = nil
 	}
 	f.rest = append(f.rest[:0], data...)
 	return foreign

@@ -5,9 +5,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -25,7 +27,7 @@ const (
 	unit      = 4
 	forbidden = 666 // the judge blocks writes of this value, and readings of it
 	patient   = 10 * time.Second
-	hasty     = 150 * time.Millisecond
+	hasty     = 300 * time.Millisecond
 )
 
 // A rig is a proxy whose device the test plays, one connection at a time.
@@ -145,7 +147,7 @@ func (e *end) want(frames ...[]byte) {
 func (e *end) wantClosed() {
 	e.t.Helper()
 	rest, err := io.ReadAll(e.in)
-	if timeout, ok := err.(net.Error); len(rest) > 0 || ok && timeout.Timeout() {
+	if len(rest) > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
 		e.t.Fatalf("got % x and %v, want a close", rest, err)
 	}
 }

@@ -22,7 +22,7 @@ type peer struct {
 }
 
 func newPeer(conn net.Conn, patience time.Duration) *peer {
-	return &peer{Conn: conn, buffer: make([]byte, readBufferSize), patience: patience}
+	return &peer{Conn: unmonitored(conn), buffer: make([]byte, readBufferSize), patience: patience}
 }
 
 // receive waits for more bytes. It invalidates the frames taken so far.

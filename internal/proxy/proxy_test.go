@@ -263,6 +263,23 @@ func TestManyPipelinedClientsGetTheirOwnReplies(t *testing.T) {
 	clients.Wait()
 }
 
+func TestClientThatNeverReadsIsClosed(t *testing.T) {
+	r := newRig(t, hasty)
+	client := r.dial()
+	_ = client.Conn.(*net.TCPConn).SetReadBuffer(1)
+	// Each refusal is 9 bytes, and the kernel buffers a few megabytes of them.
+	flood := bytes.Repeat(write(1, forbidden), 10_000)
+	for range 500 {
+		r.mu.Lock()
+		r.judged = r.judged[:0]
+		r.mu.Unlock()
+		if _, err := client.Write(flood); err != nil {
+			break
+		}
+	}
+	r.wantLog("did not take its replies", 1)
+}
+
 func TestConnectionLimit(t *testing.T) {
 	r := newRig(t, patient)
 	r.serveReads()
