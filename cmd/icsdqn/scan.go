@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 
@@ -11,7 +12,6 @@ import (
 
 	"icsdqn/checkpoints"
 	"icsdqn/internal/capture"
-	"icsdqn/internal/dataset"
 	"icsdqn/internal/events"
 	"icsdqn/internal/input"
 	"icsdqn/policy"
@@ -36,7 +36,7 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 				return err
 			}
 			s.model, s.out = checkpoint.Model, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-			return cmp.Or(s.scanAll(paths), s.out.Flush())
+			return cmp.Or(s.scanAll(cmd.Context(), paths), s.out.Flush())
 		},
 	}
 	cmd.Flags().StringVar(&modelPath, "model", "", "checkpoint `FILE` to judge with")
@@ -54,9 +54,9 @@ type scanner struct {
 	summary   events.Summary
 }
 
-func (s *scanner) scanAll(paths []string) (err error) {
+func (s *scanner) scanAll(ctx context.Context, paths []string) (err error) {
 	for _, path := range paths {
-		if err = s.scan(path); err != nil {
+		if err = s.scan(ctx, path); err != nil {
 			break
 		}
 	}
@@ -74,7 +74,7 @@ func (s *scanner) scanAll(paths []string) (err error) {
 	return err
 }
 
-func (s *scanner) scan(path string) error {
+func (s *scanner) scan(ctx context.Context, path string) error {
 	f, err := input.Open(path)
 	if err != nil {
 		return err
@@ -85,38 +85,32 @@ func (s *scanner) scan(path string) error {
 		s.bar.clear()
 		fmt.Fprintln(os.Stderr, "icsdqn: warning:", warning)
 	}
-	piped := f.Size == 0
 	linesOnScreen := (s.json || s.all) && term.IsTerminal(int(os.Stdout.Fd()))
+	showBar := f.Size > 0 && !linesOnScreen
 
 	// Each input has a history of its own, so the order of inputs is no matter.
 	engine := policy.NewEngine(s.model, policy.Enforce)
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
-	var shown int64
-	return dataset.Stream(f, warn, func(r *record.Record, _ record.Label) error {
-		e.Record, e.Verdict = r, engine.Judge(r)
-		if err := s.report(&e); err != nil {
-			return err
+	return readAhead(ctx, f, warn, func(batch []record.Record) error {
+		for i := range batch {
+			e.Record, e.Verdict = &batch[i], engine.Judge(&batch[i])
+			s.report(&e)
 		}
-		if piped && f.Buffered() == 0 {
-			return s.out.Flush() // a live capture may now keep us waiting
+		if showBar {
+			s.bar.update("scanning "+f.Name, int(f.Offset()), int(f.Size))
 		}
-		if offset := f.Offset(); offset != shown && !piped && !linesOnScreen {
-			shown = offset
-			s.bar.update("scanning "+f.Name, int(offset), int(f.Size))
-		}
-		return nil
+		return s.out.Flush()
 	})
 }
 
-func (s *scanner) report(e *events.Event) (err error) {
+func (s *scanner) report(e *events.Event) {
 	switch {
 	case !s.json:
 		s.summary.Add(e)
 		if s.all {
-			_, err = s.out.Write(e.AppendText(s.out.AvailableBuffer()))
+			_, _ = s.out.Write(e.AppendText(s.out.AvailableBuffer()))
 		}
 	case s.all || e.Verdict.Alert:
-		_, err = s.out.Write(e.AppendJSON(s.out.AvailableBuffer()))
+		_, _ = s.out.Write(e.AppendJSON(s.out.AvailableBuffer()))
 	}
-	return err
 }

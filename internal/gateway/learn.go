@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,6 +98,8 @@ func (g *Gateway) Learn(ctx context.Context, progress func(stage string, done, t
 	}
 	l.training.Lock()
 	defer l.training.Unlock()
+	// A training takes many times the memory that forwarding does.
+	defer debug.FreeOSMemory()
 	l.current.Store(true)
 	c, err := l.makeCheckpoint(ctx, progress)
 	if err != nil {
