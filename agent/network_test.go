@@ -31,7 +31,7 @@ func TestScoreIsTheSameAloneInABatchAndAfterStorage(t *testing.T) {
 		scores := make([]float32, len(e.Attack))
 		stored.NewScorer().ScoreAll(scores, e.States)
 		for row, got := range scores {
-			if want := n.NewScorer().Score(e.state(row)); got != want || want == 0 {
+			if want := n.NewScorer().Score(e.state(row)); math.Float32bits(got) != math.Float32bits(want) || want == 0 {
 				t.Fatalf("state %d scores %v, and alone %v", row, got, want)
 			}
 		}

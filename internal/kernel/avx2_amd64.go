@@ -37,6 +37,11 @@ func combine32(y *float32, x *float32, w *float32, bias *float32, list *int32, c
 //go:noescape
 func combine16(y *float32, x *float32, w *float32, bias *float32, list *int32, count int, width int, floor float32)
 
+// transposeBlocks transposes count blocks of 8 rows by 4 columns that lie side by side in from.
+//
+//go:noescape
+func transposeBlocks(to *float32, from *float32, count int, rows int, columns int)
+
 // gateVectors is Gate on whole vectors.
 //
 //go:noescape

@@ -370,6 +370,53 @@ done:
 	VZEROUPPER
 	RET
 
+// func transposeBlocks(to *float32, from *float32, count int, rows int, columns int)
+// Requires: AVX
+TEXT ·transposeBlocks(SB), NOSPLIT, $0-40
+	MOVQ to+0(FP), AX
+	MOVQ from+8(FP), CX
+	MOVQ rows+24(FP), DX
+	SHLQ $0x02, DX
+	MOVQ columns+32(FP), BX
+	SHLQ $0x02, BX
+	MOVQ count+16(FP), SI
+
+block:
+	MOVQ           CX, DI
+	VBROADCASTF128 (DI), Y0
+	VINSERTF128    $0x01, (DI)(BX*4), Y0, Y0
+	ADDQ           BX, DI
+	VBROADCASTF128 (DI), Y1
+	VINSERTF128    $0x01, (DI)(BX*4), Y1, Y1
+	ADDQ           BX, DI
+	VBROADCASTF128 (DI), Y2
+	VINSERTF128    $0x01, (DI)(BX*4), Y2, Y2
+	ADDQ           BX, DI
+	VBROADCASTF128 (DI), Y3
+	VINSERTF128    $0x01, (DI)(BX*4), Y3, Y3
+	ADDQ           BX, DI
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VUNPCKLPD      Y5, Y4, Y6
+	VMOVUPS        Y6, (AX)
+	ADDQ           DX, AX
+	VUNPCKHPD      Y5, Y4, Y4
+	VMOVUPS        Y4, (AX)
+	ADDQ           DX, AX
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VMOVUPS        Y2, (AX)
+	ADDQ           DX, AX
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y0, (AX)
+	ADDQ           DX, AX
+	ADDQ           $0x10, CX
+	DECQ           SI
+	JNZ            block
+	VZEROUPPER
+	RET
+
 // func gateVectors(dz *float32, dy *float32, y *float32, vectors int)
 // Requires: AVX
 TEXT ·gateVectors(SB), NOSPLIT, $0-32

@@ -35,13 +35,14 @@ func (l *Layer) Row(y, x []float32, scratch []int32) {
 	row(l, y[:l.Outputs], x[:l.Inputs], scratch[:l.Inputs])
 }
 
-// Forward computes a row of y for each row of x.
+// Forward computes a row of y for each row of x. With finite weights its
+// results equal those of Row exactly: both add the terms in the same order.
 func (l *Layer) Forward(y, x []float32) {
 	w, bias := l.split()
 	rows := len(x) / l.Inputs
 	multiply(&product{
 		rows: rows, depth: l.Inputs, width: l.Outputs,
-		c: y[:rows*l.Outputs], a: x, b: w, bias: bias, floor: l.floor(),
+		c: y[:rows*l.Outputs], a: x, aRow: l.Inputs, aColumn: 1, b: w, bias: bias, floor: l.floor(),
 	})
 }
 
@@ -55,9 +56,12 @@ func (l *Layer) WeightGradient(dw, x, dz []float32) {
 	dz = dz[:rows*l.Outputs]
 	multiply(&product{
 		rows: l.Inputs, depth: rows, width: l.Outputs,
-		c: dw[:n], a: x, transposed: true, b: dz, floor: noFloor,
+		c: dw[:n], a: x, aRow: 1, aColumn: l.Inputs, b: dz, floor: noFloor,
 	})
-	sumRows(dw[n:][:l.Outputs], dz)
+	multiply(&product{ // the bias is the weight of an input that is always 1
+		rows: 1, depth: rows, width: l.Outputs,
+		c: dw[n:][:l.Outputs], a: []float32{1}, b: dz, floor: noFloor,
+	})
 }
 
 // InputGradient sets dx from the gradient dz before the ReLU. Scratch needs
@@ -69,7 +73,7 @@ func (l *Layer) InputGradient(dx, dz, scratch []float32) {
 	rows := len(dz) / l.Outputs
 	multiply(&product{
 		rows: rows, depth: l.Outputs, width: l.Inputs,
-		c: dx[:rows*l.Inputs], a: dz, b: scratch, floor: noFloor,
+		c: dx[:rows*l.Inputs], a: dz, aRow: l.Outputs, aColumn: 1, b: scratch, floor: noFloor,
 	})
 }
 
@@ -78,7 +82,7 @@ func (l *Layer) InputGradient(dx, dz, scratch []float32) {
 type product struct {
 	rows, depth, width int
 	c, a, b            []float32
-	transposed         bool      // a is stored depth by rows
+	aRow, aColumn      int       // element (i, k) is a[i*aRow+k*aColumn]
 	bias               []float32 // nil for none
 	floor              float32
 }

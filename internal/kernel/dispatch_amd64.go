@@ -29,18 +29,10 @@ var (
 )
 
 func multiply(p *product) {
-	switch {
-	case path != AVX2 || p.depth == 0:
+	if path != AVX2 || p.depth == 0 {
 		multiplyPortable(p)
-	case p.transposed:
-		multiplyTiles(p, 1, p.rows)
-	default:
-		multiplyTiles(p, p.depth, 1)
+		return
 	}
-}
-
-// multiplyTiles finds element (i, k) of p.a at i*aRow + k*aColumn.
-func multiplyTiles(p *product, aRow, aColumn int) {
 	tall, rest := p.rows/tileRows, p.rows%tileRows
 	for j := 0; j < p.width; j += tileWidth {
 		b, bias := &p.b[j], &noBias[0]
@@ -51,34 +43,49 @@ func multiplyTiles(p *product, aRow, aColumn int) {
 		if tall > 0 {
 			c, a := &p.c[j], &p.a[0]
 			if missing == 0 {
-				tiles4(c, a, b, bias, tall, p.depth, p.width, aRow, aColumn, p.floor)
+				tiles4(c, a, b, bias, tall, p.depth, p.width, p.aRow, p.aColumn, p.floor)
 			} else {
-				tiles4Masked(c, a, b, bias, tall, p.depth, p.width, aRow, aColumn, p.floor, &masks[missing])
+				tiles4Masked(c, a, b, bias, tall, p.depth, p.width, p.aRow, p.aColumn, p.floor, &masks[missing])
 			}
 		}
 		if i := tall * tileRows; rest > 0 {
-			tiles1Masked(&p.c[i*p.width+j], &p.a[i*aRow], b, bias, rest, p.depth, p.width, aRow, aColumn, p.floor, &masks[missing])
+			tiles1Masked(&p.c[i*p.width+j], &p.a[i*p.aRow], b, bias, rest, p.depth, p.width, p.aRow, p.aColumn, p.floor, &masks[missing])
 		}
 	}
-}
-
-func sumRows(sum, matrix []float32) {
-	if path != AVX2 || len(matrix) == 0 {
-		sumRowsPortable(sum, matrix)
-		return
-	}
-	multiplyTiles(&product{
-		rows: 1, depth: len(matrix) / len(sum), width: len(sum),
-		c: sum, a: []float32{1}, b: matrix, floor: noFloor,
-	}, 0, 0)
 }
 
 func row(l *Layer, y, x []float32, list []int32) {
 	if path != AVX2 {
-		rowPortable(l, y, x)
+		l.Forward(y, x)
 		return
 	}
-	n := 0
+	w, bias := l.split()
+	width, floor := len(y), l.floor()
+	whole := width &^ (tileWidth - 1)
+	if whole < width {
+		tiles1Masked(&y[whole], &x[0], &w[whole], &bias[whole], 1, len(x), width, 0, 1, floor, &masks[whole+tileWidth-width])
+	}
+	if whole == 0 {
+		return
+	}
+	n := listNonzero(list, x)
+	for j := 0; j < whole; {
+		switch left := whole - j; {
+		case left >= 64:
+			combine64(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 64
+		case left >= 32:
+			combine32(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 32
+		default:
+			combine16(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 16
+		}
+	}
+}
+
+// listNonzero also lists whatever follows the last whole vector of x.
+func listNonzero(list []int32, x []float32) (n int) {
 	if len(x) >= lanes {
 		n = nonzero(&list[0], &x[0], len(x)/lanes, &setBits)
 	}
@@ -86,32 +93,18 @@ func row(l *Layer, y, x []float32, list []int32) {
 		list[n] = int32(i)
 		n++
 	}
-	w, bias := l.split()
-	width, floor := len(y), l.floor()
-	for j := 0; j < width; {
-		switch left := width - j; {
-		case left >= 64:
-			combine64(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
-			j += 64
-		case left >= 32:
-			combine32(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
-			j += 32
-		case left >= 16:
-			combine16(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
-			j += 16
-		default:
-			sum := bias[j]
-			for _, i := range list[:n] {
-				sum += x[i] * w[int(i)*width+j]
-			}
-			y[j] = max(sum, floor)
-			j++
-		}
-	}
+	return n
 }
 
 func transpose(to, from []float32, rows, columns int) {
-	transposePortable(to, from, rows, columns)
+	const blockColumns = 4
+	if path != AVX2 || rows%lanes != 0 || columns%blockColumns != 0 {
+		transposePortable(to, from, rows, columns)
+		return
+	}
+	for i := 0; i < rows; i += lanes {
+		transposeBlocks(&to[i], &from[i*columns], columns/blockColumns, rows, columns)
+	}
 }
 
 // vectorised returns how many of n values the assembly takes.

@@ -5,8 +5,7 @@ package kernel
 func hasAVX2() bool { return false }
 
 func multiply(p *product)                     { multiplyPortable(p) }
-func row(l *Layer, y, x []float32, _ []int32) { rowPortable(l, y, x) }
-func sumRows(sum, matrix []float32)           { sumRowsPortable(sum, matrix) }
+func row(l *Layer, y, x []float32, _ []int32) { l.Forward(y, x) }
 func gate(dz, dy, y []float32)                { gatePortable(dz, dy, y) }
 
 func transpose(to, from []float32, rows, columns int) {

@@ -85,6 +85,24 @@ func TestLayerMatchesItsDefinitionAtAnySize(t *testing.T) {
 	}))
 }
 
+func TestRowAndForwardRoundAlike(t *testing.T) {
+	onEachPath(t, rapid.MakeCheck(func(t *rapid.T) {
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		rows, in, out := 1+random.IntN(9), 1+random.IntN(150), 1+random.IntN(150)
+		l := Layer{Inputs: in, Outputs: out, Weights: make([]float32, (in+1)*out)}
+		for i := range l.Weights {
+			l.Weights[i] = float32(random.NormFloat64())
+		}
+		x, batch, one := fenced(t, random, rows*in), make([]float32, rows*out), make([]float32, out)
+		l.Forward(batch, x)
+		for r := range rows {
+			if l.Row(one, x[r*in:], make([]int32, in)); !slices.Equal(one, batch[r*out:][:out]) {
+				t.Fatalf("row %d of %d differs in a layer of %d by %d", r, rows, in, out)
+			}
+		}
+	}))
+}
+
 // A ReLU that turned NaN into 0 would hide a diverged network.
 func TestNaNSurvivesTheReLU(t *testing.T) {
 	onEachPath(t, func(t *testing.T) {

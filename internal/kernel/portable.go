@@ -3,44 +3,24 @@ package kernel
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 )
 
-var gonumBLAS gonum.Implementation
+var blas gonum.Implementation
 
+// multiplyPortable goes row by row. Sgemm would start goroutines, and allocate.
 func multiplyPortable(p *product) {
-	layout, stride := blas.NoTrans, p.depth
-	if p.transposed {
-		layout, stride = blas.Trans, p.rows
-	}
-	clear(p.c)
 	for i := range p.rows {
-		copy(p.c[i*p.width:], p.bias)
-	}
-	gonumBLAS.Sgemm(layout, blas.NoTrans, p.rows, p.width, p.depth, 1, p.a, max(stride, 1), p.b, p.width, 1, p.c, p.width)
-	raise(p.c, p.floor)
-}
-
-func rowPortable(l *Layer, y, x []float32) {
-	w, bias := l.split()
-	copy(y, bias)
-	for i, factor := range x {
-		gonumBLAS.Saxpy(len(y), factor, w[i*len(y):], 1, y, 1) // returns at once for a zero
-	}
-	raise(y, l.floor())
-}
-
-func raise(values []float32, floor float32) {
-	for i, v := range values {
-		values[i] = max(v, floor)
-	}
-}
-
-func sumRowsPortable(sum, matrix []float32) {
-	clear(sum)
-	for ; len(matrix) > 0; matrix = matrix[len(sum):] {
-		gonumBLAS.Saxpy(len(sum), 1, matrix, 1, sum, 1)
+		c := p.c[i*p.width:][:p.width]
+		clear(c[copy(c, p.bias):])
+		for k := range p.depth {
+			if factor := p.a[i*p.aRow+k*p.aColumn]; factor != 0 {
+				blas.Saxpy(p.width, factor, p.b[k*p.width:], 1, c, 1)
+			}
+		}
+		for j, v := range c {
+			c[j] = max(v, p.floor)
+		}
 	}
 }
 

@@ -34,6 +34,7 @@ func main() {
 	for _, vectors := range []int{8, 4, 2} {
 		combine(vectors)
 	}
+	transpose()
 	gate()
 	adam()
 	rbf()
@@ -225,6 +226,37 @@ func combine(vectors int) {
 		VMAXPS(sum, floor, sum)
 		VMOVUPS(sum, at(y, j))
 	}
+	finish()
+}
+
+// transpose turns blocks of 8 rows by 4 columns. It loads rows i and i+4 into
+// the halves of one vector, so that no shuffle has to cross between halves.
+func transpose() {
+	function("transposeBlocks", "(to, from *float32, count, rows, columns int)",
+		"transposes count blocks of 8 rows by 4 columns that lie side by side in from.")
+	to, from, toStride, fromStride := argument("to"), argument("from"), stride("rows"), stride("columns")
+	repeat("block", argument("count"), func() {
+		var in [4]reg.VecVirtual
+		row := clone(from)
+		for i := range in {
+			in[i] = vector()
+			VBROADCASTF128(Mem{Base: row}, in[i])
+			VINSERTF128(U8(1), Mem{Base: row, Index: fromStride, Scale: 4}, in[i], in[i])
+			ADDQ(fromStride, row)
+		}
+		for _, pair := range []func(...Op){VUNPCKLPS, VUNPCKHPS} {
+			upper, lower := vector(), vector()
+			pair(in[1], in[0], upper)
+			pair(in[3], in[2], lower)
+			for _, join := range []func(...Op){VUNPCKLPD, VUNPCKHPD} {
+				column := vector()
+				join(lower, upper, column)
+				VMOVUPS(column, Mem{Base: to})
+				ADDQ(toStride, to)
+			}
+		}
+		ADDQ(U8(len(in)*floatBytes), from)
+	})
 	finish()
 }
 
