@@ -42,15 +42,17 @@ func (p *peer) take() (modbus.Frame, error) {
 
 // send writes frames in one piece. It closes a peer that does not take them,
 // which the goroutine that reads from it then notices.
-func (p *peer) send(frames []byte, now time.Time) {
+func (p *peer) send(frames []byte, now time.Time) error {
 	if len(frames) == 0 {
-		return
+		return nil
 	}
 	if now.After(p.extendAt) { // moving a deadline costs too much to do it every time
 		p.extendAt = now.Add(p.patience)
 		_ = p.SetWriteDeadline(p.extendAt.Add(p.patience)) // if this fails, so does Write
 	}
-	if _, err := p.Write(frames); err != nil {
+	_, err := p.Write(frames)
+	if err != nil {
 		_ = p.Close()
 	}
+	return err
 }

@@ -63,8 +63,6 @@ func (s *session) run(stopping, stopped context.Context) {
 		s.warn("closed a connection that is not Modbus/TCP", "error", err)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		s.warn("closed a connection whose frame never ended", "waited", s.patience())
-	case errors.Is(err, net.ErrClosed):
-		s.warn("closed a connection that did not take its replies")
 	}
 
 	s.mu.Lock()
@@ -135,7 +133,7 @@ func (s *session) relayBatch(stopped context.Context) (more bool, err error) {
 	s.mu.Unlock()
 
 	if l != nil { // outside the lock, so that a device may reply before it has read everything
-		l.device.send(s.toDevice, now)
+		_ = l.device.send(s.toDevice, now) // the link's goroutine reports a failure
 	}
 	return more, err
 }
@@ -155,7 +153,9 @@ func (s *session) admit(request modbus.Frame, now time.Time) bool {
 // deliver sends the client the replies that may leave. s.mu must be held.
 func (s *session) deliver(now time.Time) {
 	s.toClient = s.queue.collect(s.toClient[:0])
-	s.client.send(s.toClient, now)
+	if errors.Is(s.client.send(s.toClient, now), os.ErrDeadlineExceeded) {
+		s.warn("closed a connection that did not take its replies")
+	}
 	s.shrunk.Signal()
 }
 
