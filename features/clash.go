@@ -20,7 +20,7 @@ const (
 	maxSwitches  = 24
 	maxPositions = 4
 	// clashRatio is how many times rarer than by chance a clash is.
-	clashRatio = 2.5
+	clashRatio = 3
 )
 
 // A switchboard counts the positions that a block's switches were in together.

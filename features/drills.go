@@ -175,13 +175,17 @@ func (d *Drillmaster) forge(s *series) {
 func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool) {
 	span := records[0].Span()
 	if clashes := s.block.Clashes; len(clashes) > 0 && d.random.IntN(len(s.plans)+1) == 0 {
-		c := pick(d.random, clashes)
+		// What is rare does happen, and must score under what never does.
+		c, label := pick(d.random, clashes), record.Attack
+		if d.random.Float32()*4 > 3+c.Rarity {
+			label = record.Normal
+		}
 		for _, r := range records {
 			r = d.copy(r)
 			s.block.Points[c.A].write(span, r.Values, c.ValueA)
 			s.block.Points[c.B].write(span, r.Values, c.ValueB)
 			if d.observe(r) == Clashing {
-				d.emit(record.Attack)
+				d.emit(label)
 			}
 		}
 		return true
@@ -201,7 +205,7 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 		switch cause := d.observe(r); {
 		case !plan.attack && cause < OutOfRange:
 			d.emit(record.Normal)
-		case plan.attack && cause.gives(t.written):
+		case plan.attack && cause.gives(t.written, i == 0):
 			d.emit(record.Attack)
 		}
 	}
@@ -210,6 +214,9 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 
 // gives reports whether a forged value with this cause can be told from a
 // real one. Labelling those that cannot would only teach false alarms.
-func (c Cause) gives(written bool) bool {
+func (c Cause) gives(written, first bool) bool {
+	if written && first {
+		return c > Displaced // any change begins like this
+	}
 	return c >= Displaced || c == Restless && written
 }

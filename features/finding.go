@@ -59,7 +59,7 @@ func (h *history) cause() Cause {
 		return OutOfRange
 	case s[offGrid] > 0:
 		return OffGrid
-	case s[novel] >= 0.5:
+	case s[novel] >= surprising:
 		return NovelValue
 	case s[leap] > 0 && s[returned] == 0:
 		return Jumped

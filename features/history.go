@@ -9,6 +9,8 @@ const (
 	// samples, and a reading outside its range after that many.
 	trustAfter = 12
 	adaptAfter = 100
+	// surprising is the Surprise from which a new value is a cause for doubt.
+	surprising = 0.75
 )
 
 // A history is the recent past of one point, as one client has seen it.
@@ -121,7 +123,6 @@ func (h *history) compare(p *Point, v float64, m moment) {
 		s[novel] = habits.Surprise * flag(habits.novel(v))
 	}
 	s[freshness] = max(0, 1-logScale(float64(h.held), 5.5))
-	s[level] = flag(s[freshness] > 0) * logScale((v-p.Min)/p.span(), 1)
 	s[step] = logScale(moved/habits.Step, 10)
 	s[leap] = logScale(moved/p.BigStep-1, 3)
 	s[churnFast] += (flag(changed) - s[churnFast]) / 3
@@ -181,7 +182,9 @@ func (h *history) trust(p *Point, v float64, m moment, changed, odd bool) {
 		if changed {
 			s[offBeat] = m.offBeat
 		}
-		trusted = back || s[offBeat] < 0.5 && s[novel] < 0.5 || h.held >= memory
+		// An operator's choice stays for a while; a run of guesses does not.
+		stays := h.held >= 2 || !p.sedate()
+		trusted = s[novel] < surprising && (back || stays && s[offBeat] < 0.5 || h.held >= memory)
 	} else {
 		back = h.away > 0 && fromAnchor < p.Habits.distance(v, h.last) && fromAnchor <= 2*p.BigStep
 		trusted = back || h.away == 0 && fromAnchor <= 2*p.BigStep || h.calm >= trustAfter

@@ -25,6 +25,9 @@ type Options struct {
 	// DriftBound is how far a reading may drift from its learned range, in
 	// multiples of its size or of that range, whichever is larger.
 	DriftBound float64
+	// Verbatim gives the network the point values too, as published work does.
+	// It then learns attacks by heart, which only a shuffled test rewards.
+	Verbatim bool `json:",omitempty"`
 }
 
 // DefaultOptions returns the options that suit most sites.
@@ -142,7 +145,7 @@ func Duration(windows []record.Window) time.Duration {
 // Learn returns the profile of the windows' normal Records, which must be
 // among those that were surveyed.
 func (l *Layout) Learn(windows []record.Window) *Profile {
-	profile := &Profile{Observed: Duration(windows)}
+	profile := &Profile{Observed: Duration(windows), Verbatim: l.options.Verbatim}
 	blocks := map[BlockID]*blockStudy{}
 	for _, b := range l.blocks {
 		b.Points = slices.Clone(b.Points)

@@ -38,7 +38,7 @@ var mutations = []mutation{
 	{attack: true, suits: target.reading, begin: alternate},
 	{attack: true, suits: target.reading, begin: each(target.garbage)},
 	{attack: true, suits: target.reading, begin: held(target.garbage)},
-	{attack: true, suits: target.sedate, begin: each(target.known)},
+	{attack: true, suits: target.quiet, begin: each(target.known)},
 	{attack: true, suits: target.habitual, begin: held(target.inRange)},
 
 	{suits: target.setting, begin: held(target.known)},
@@ -53,12 +53,14 @@ func (t target) limited() bool { return t.High < math.MaxFloat32 && t.Type != Bi
 func (t target) analog() bool {
 	return t.Habits != nil && t.Kind == Analog && (!t.written || t.sedate())
 }
-func (t target) reading() bool  { return t.analog() && !t.written }
-func (t target) gridded() bool  { return t.analog() && t.Habits.Grid.Pitch > 0 }
-func (t target) sedate() bool   { return t.Habits != nil && t.written && t.Changes*8 < t.Samples }
-func (t target) habitual() bool { return t.Habits != nil && t.written && t.Habits.Surprise >= 0.75 }
-func (t target) setting() bool  { return t.Habits != nil && t.written }
-func (t target) status() bool   { return t.Habits != nil && !t.written && t.Kind == Enum }
+func (t target) reading() bool { return t.analog() && !t.written }
+func (t target) gridded() bool { return t.analog() && t.Habits.Grid.Pitch > 0 }
+func (t target) quiet() bool   { return t.setting() && t.sedate() }
+func (t target) habitual() bool {
+	return t.Habits != nil && t.written && t.Habits.Surprise >= surprising
+}
+func (t target) setting() bool { return t.Habits != nil && t.written }
+func (t target) status() bool  { return t.Habits != nil && !t.written && t.Kind == Enum }
 
 // Where forged values come from.
 

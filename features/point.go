@@ -63,6 +63,9 @@ type Habits struct {
 
 func (p *Point) span() float64 { return p.Max - p.Min }
 
+// sedate reports whether the point usually keeps its value.
+func (p *Point) sedate() bool { return p.Changes*8 < p.Samples }
+
 // withinLimits is false for "no value" too, unless that is normal here.
 func (p *Point) withinLimits(v float64) bool {
 	return v >= p.Low && v <= p.High || exoticOf(v)&p.Exotic&notFinite != 0
@@ -94,11 +97,10 @@ func (p *Point) Expected(v float64) string {
 			return "lower limit " + d.format(*d.Min)
 		}
 	}
-	low, high := p.Declared.scaled(p.Min), p.Declared.scaled(p.Max)
-	if low == high {
+	if p.Min == p.Max {
 		return "learned value " + p.Format(p.Min)
 	}
-	return fmt.Sprintf("learned range %s to %s", p.Declared.format(min(low, high)), p.Declared.format(max(low, high)))
+	return "learned range " + p.formatRange(p.Min, p.Max)
 }
 
 // Resolution returns the pitch of the point's grid in the engineer's units.

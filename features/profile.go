@@ -27,6 +27,8 @@ type Profile struct {
 	// half of the baseline and moved in the second. Any at all, in a short
 	// baseline, show that the plant has states that were never seen.
 	Woken int
+	// Verbatim adds the values themselves to the state; see Options.
+	Verbatim bool `json:",omitempty"`
 
 	Conversations []Conversation
 	Blocks        []Block
@@ -80,6 +82,15 @@ func (b *Block) touched(span record.Span) (from, to int) {
 	from = sort.Search(len(b.Points), func(i int) bool { return b.Points[i].end() > span.Start })
 	to = sort.Search(len(b.Points), func(i int) bool { return b.Points[i].Address >= span.End() })
 	return from, max(from, to)
+}
+
+// Value returns the value that r gives one of the block's points, if any.
+func (b *Block) Value(p *Point, r *record.Record) (float64, bool) {
+	span := r.Span()
+	if blockOf(r) != b.BlockID || !hasValues(r) || p.Address < span.Start || p.end() > span.End() {
+		return 0, false
+	}
+	return p.read(span, r.Values, 0), true
 }
 
 // matureAfter is the shortest baseline in which what did not happen counts
@@ -160,4 +171,9 @@ func (b *Block) check() error {
 }
 
 // Width returns how many entries of a State the profile fills.
-func (p *Profile) Width() int { return Width }
+func (p *Profile) Width() int {
+	if p.Verbatim {
+		return pooledWidth + verbatimWidth
+	}
+	return pooledWidth
+}

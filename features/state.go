@@ -5,10 +5,14 @@ import "math"
 // A State is the network's input. Every entry lies between 0 and 1, and is 0
 // where there is nothing to remark. Trained networks depend on this layout,
 // so new entries go at the end.
-type State [Width]float32
+type State [pooledWidth + verbatimWidth]float32
 
-// Width is the length of a State.
-const Width = int(recordSignals) + int(groupCount)*int(pointSignals)
+const (
+	pooledWidth = recordSignals + int(groupCount)*pointSignals
+	// The entries after the pooled ones are only filled for a verbatim
+	// profile: four for each of a Record's first points that ever change.
+	verbatimWidth = 12 * 4
+)
 
 // The entries that describe the Record as a whole.
 const (
@@ -68,11 +72,18 @@ const (
 	oddSlow          //
 	offBeat          // changed at a time when changes do not come
 	frozen           // a reading that has stood still for too long
-	level            // where in its range a value that changed lately is
 	pointSignals
 )
 
 type signals [pointSignals]float32
+
+// Bits returns the state in a form that hashes and compares as plain memory.
+func (s *State) Bits() (bits [len(State{})]uint32) {
+	for i, v := range s {
+		bits[i] = math.Float32bits(v)
+	}
+	return bits
+}
 
 // pool merges one point's signals into its group's.
 func (s *State) pool(g group, from *signals) {
@@ -81,6 +92,25 @@ func (s *State) pool(g group, from *signals) {
 		if v > pooled[i] {
 			pooled[i] = v
 		}
+	}
+}
+
+// quote writes the values themselves: where each lies in its range, and the
+// same in ever finer detail, which lets a network tell close values apart.
+func (s *State) quote(side *side) {
+	entries := s[pooledWidth:]
+	for i := side.from; i < side.to && len(entries) > 0; i++ {
+		p := &side.block.Points[i]
+		if p.Changes == 0 {
+			continue
+		}
+		if level := (side.histories[i].last - p.Min) / p.span(); level >= 0 && level <= 1 {
+			entries[0] = float32(level)
+			for j, turns := range [...]float64{3.7, 23.3, 151.1} {
+				entries[1+j] = float32(1-math.Cos(2*math.Pi*turns*level)) / 2
+			}
+		}
+		entries = entries[4:]
 	}
 }
 

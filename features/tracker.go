@@ -14,6 +14,7 @@ type Tracker struct {
 	dialogues map[party]*dialogue
 	devices   map[record.Device]bool
 	blocks    map[BlockID]*Block
+	verbatim  bool
 }
 
 // NewTracker returns a Tracker that has seen no traffic.
@@ -22,6 +23,7 @@ func NewTracker(p *Profile) *Tracker {
 		dialogues: map[party]*dialogue{},
 		devices:   map[record.Device]bool{},
 		blocks:    map[BlockID]*Block{},
+		verbatim:  p.Verbatim,
 	}
 	for i := range p.Conversations {
 		c := &p.Conversations[i]
@@ -113,7 +115,7 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 			state[hasUnsettled] = 1
 		} else if changed {
 			changes++
-			trusted = trusted || h.away == 0 && h.signals[returned] == 0
+			trusted = trusted || m.offBeat < 0.5 && h.away <= 1 && h.calm > 0 && h.signals[returned] == 0
 		}
 		state.pool(groupOf(p, m.written), &h.signals)
 		if cause := h.cause(); cause > finding.Cause {
@@ -124,6 +126,9 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 		}
 	}
 	state[changedCount] = logScale(changes, 7)
+	if t.verbatim {
+		state.quote(side)
+	}
 	if m.written {
 		op.keepBeat(r.Time, changes > 0, trusted, m.paused)
 		side.findClashes(state, finding)

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -52,6 +53,14 @@ func (r *Record) Clone() Record {
 type Device struct {
 	Addr netip.Addr // the zero Addr where the source names none
 	Unit uint8
+}
+
+// String returns text such as "192.0.2.7 unit 4".
+func (d Device) String() string {
+	if !d.Addr.IsValid() {
+		return fmt.Sprintf("unit %d", d.Unit)
+	}
+	return fmt.Sprintf("%s unit %d", d.Addr, d.Unit)
 }
 
 // Origin tells a person where to find a Record. No verdict depends on it.

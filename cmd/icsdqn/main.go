@@ -23,6 +23,8 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		evalCommand(),
+		trainCommand(),
 		// one command a line
 		decodeCommand(),
 		demoCommand(),

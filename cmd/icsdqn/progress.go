@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ type progress struct {
 
 // update moves the bar, and starts a new one when the stage changes.
 func (p *progress) update(stage string, done, total int) {
+	if total <= 0 {
+		return // a pipe has no length
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bar == nil || stage != p.stage {
@@ -40,6 +44,12 @@ func (p *progress) clear() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
+}
+
+// warn prints a warning on a clean line.
+func (p *progress) warn(warning string) {
+	p.clear()
+	fmt.Fprintln(os.Stderr, "icsdqn: warning:", warning)
 }
 
 func (p *progress) erase() {

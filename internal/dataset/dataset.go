@@ -23,7 +23,8 @@ type Attack struct {
 type Dataset struct {
 	record.Window
 	Attacks []Attack // one for each Record
-	// Labelled is false for a capture, whose Records are all taken as normal.
+	// Labelled is false for a capture, whose Records are all taken as normal,
+	// and for a dataset without label columns.
 	Labelled bool
 }
 
@@ -39,16 +40,37 @@ func stream(f *input.File, warn func(string), yield func(*record.Record, record.
 	return readGas(f, yield)
 }
 
-// Load reads all of f.
-func Load(f *input.File, warn func(string)) (*Dataset, error) {
-	d := &Dataset{Labelled: !capture.Detect(f)}
+// Load reads all of f, and calls tick now and then, unless that is nil.
+func Load(f *input.File, warn func(string), tick func()) (*Dataset, error) {
+	d, isCapture := new(Dataset), capture.Detect(f)
 	err := stream(f, warn, func(r *record.Record, label record.Label, attack Attack) error {
 		if len(d.Records) == MaxRecords {
 			return fmt.Errorf("%s: more than %d records; use a part of it", f.Name, MaxRecords)
 		}
+		if tick != nil && len(d.Records)%10_000 == 0 {
+			tick()
+		}
 		d.Append(r, label)
+		d.Labelled = d.Labelled || !isCapture && label != record.Unlabelled
 		d.Attacks = append(d.Attacks, attack)
 		return nil
 	})
 	return d, err
+}
+
+// Slice returns the rows from index from up to index to, sharing memory with d.
+func (d *Dataset) Slice(from, to int) *Dataset {
+	return &Dataset{Window: d.Window.Slice(from, to), Attacks: d.Attacks[from:to], Labelled: d.Labelled}
+}
+
+// Filter returns the rows for which keep is true.
+func (d *Dataset) Filter(keep func(row int) bool) *Dataset {
+	kept := &Dataset{Labelled: d.Labelled}
+	for row := range d.Records {
+		if keep(row) {
+			kept.Records, kept.Labels = append(kept.Records, d.Records[row]), append(kept.Labels, d.Labels[row])
+			kept.Attacks = append(kept.Attacks, d.Attacks[row])
+		}
+	}
+	return kept
 }

@@ -1,12 +1,24 @@
 package learner
 
 import (
+	"hash/maphash"
 	"math/rand/v2"
-	"slices"
 
 	"icsdqn/agent"
 	"icsdqn/features"
 	"icsdqn/record"
+)
+
+const (
+	// maxStates bounds the states of each label in one fold, and with that
+	// the memory that training takes.
+	maxStates = 120_000
+	// A fold has two drilled states for each Record, within these bounds.
+	minDrills, maxDrills = 10_000, 60_000
+	// drillShare is the weight of drilled attacks against real normal traffic.
+	drillShare = 0.25
+	// maxWeight keeps a routine state from taking most of the training time.
+	maxWeight = 100
 )
 
 // A gathering is the labelled states of one fold.
@@ -14,52 +26,50 @@ type gathering struct {
 	real, drilled stateSet
 }
 
+func newGathering(width int) *gathering {
+	return &gathering{real: newStateSet(width), drilled: newStateSet(width)}
+}
+
 // A stateSet counts the labels of each distinct state. Most traffic is
 // routine, and a few states stand for nearly all of it.
 type stateSet struct {
-	index map[features.State]int
-	rows  []stateRow
-	// normal and attack are the totals over all rows.
-	normal, attack int
+	width  int
+	seed   maphash.Seed
+	index  map[uint64]int // by the state's hash
+	states []float32
+	rows   []tally
+	tally
 }
 
-type stateRow struct {
-	state          features.State
-	normal, attack float32
+type tally struct{ normal, attack int }
+
+func (t *tally) count(label record.Label) {
+	if label == record.Attack {
+		t.attack++
+	} else {
+		t.normal++
+	}
 }
 
-const (
-	// maxStates bounds the distinct states of one fold, and with that the
-	// memory that training takes.
-	maxStates = 120_000
-	// A fold has as many drilled states as Records, within these bounds.
-	minDrills, maxDrills = 10_000, 60_000
-)
+func newStateSet(width int) stateSet {
+	return stateSet{width: width, seed: maphash.MakeSeed(), index: map[uint64]int{}}
+}
 
 func (s *stateSet) add(state *features.State, label record.Label) {
-	i, found := s.index[*state]
+	hash := maphash.Comparable(s.seed, state.Bits())
+	row, found := s.index[hash]
 	if !found {
-		if s.index == nil {
-			s.index = map[features.State]int{}
-		}
-		i = len(s.rows)
-		s.index[*state] = i
-		s.rows = append(s.rows, stateRow{state: *state})
+		row = len(s.rows)
+		s.index[hash], s.rows, s.states = row, append(s.rows, tally{}), append(s.states, state[:s.width]...)
 	}
-	if label == record.Attack {
-		s.rows[i].attack++
-		s.attack++
-	} else {
-		s.rows[i].normal++
-		s.normal++
-	}
+	s.rows[row].count(label)
+	s.count(label)
 }
 
-func gather(profile *features.Profile, windows []record.Window, random *rand.Rand) *gathering {
-	g := new(gathering)
-	records := count(windows, record.Normal)
-	keepNormal := float64(maxStates) / float64(records)
-	keepAttack := float64(maxStates) / float64(count(windows, record.Attack))
+// observe gathers the states of the labelled Records.
+func (g *gathering) observe(profile *features.Profile, windows []record.Window, random *rand.Rand) {
+	keepNormal := maxStates / float64(count(windows, record.Normal))
+	keepAttack := maxStates / float64(count(windows, record.Attack))
 	var state features.State
 	for _, w := range windows {
 		tracker := features.NewTracker(profile)
@@ -69,7 +79,7 @@ func gather(profile *features.Profile, windows []record.Window, random *rand.Ran
 			cause := tracker.Observe(r, &state).Cause
 			switch {
 			case label == record.Attack && r.Reply && attacked[r.Exchange]:
-				// The request tells; a reply takes its verdict from there.
+				// The request tells, and its reply takes the verdict from there.
 				delete(attacked, r.Exchange)
 			case label == record.Attack:
 				if !r.Reply {
@@ -83,55 +93,40 @@ func gather(profile *features.Profile, windows []record.Window, random *rand.Ran
 			}
 		}
 	}
-	features.NewDrillmaster(profile, windows, random, g.drilled.add).Run(min(max(2*records, minDrills), maxDrills))
-	g.real.index, g.drilled.index = nil, nil
-	return g
 }
 
-func anyDrilled(gathered []*gathering) bool {
-	return slices.ContainsFunc(gathered, func(g *gathering) bool { return g.drilled.attack > 0 })
+func (g *gathering) drill(profile *features.Profile, windows []record.Window, random *rand.Rand) {
+	states := min(max(2*count(windows, record.Normal), minDrills), maxDrills)
+	features.NewDrillmaster(profile, windows, random, g.drilled.add).Run(states)
 }
-
-var (
-	// DrillShare is the weight of drilled attacks against real normal traffic.
-	DrillShare, LabelledDrillShare = 0.15, 0.03
-	// maxWeight keeps a routine state from taking most of the training time.
-	maxWeight float32 = 100
-)
 
 // combine weighs the folds' states into one experience, and also returns how
 // many of them were drilled.
-func combine(gathered []*gathering, width int) (e *agent.Experience, drilled int) {
-	var normal, attacks, drilledAttacks, rows int
+func combine(gathered []*gathering) (e *agent.Experience, drilled int) {
+	var normal, drilledAttacks, rows int
 	for _, g := range gathered {
-		normal, attacks, drilledAttacks = normal+g.real.normal, attacks+g.real.attack, drilledAttacks+g.drilled.attack
+		normal += g.real.normal
+		drilledAttacks += g.drilled.attack
 		drilled += g.drilled.attack + g.drilled.normal
 		rows += len(g.real.rows) + len(g.drilled.rows)
 	}
-	share := DrillShare
-	if attacks*100 > normal {
-		share = LabelledDrillShare // real attacks say more
-	}
-	drillWeight := float32(share * float64(max(normal, 1)) / float64(max(drilledAttacks, 1)))
-
-	e = &agent.Experience{Width: width, States: make([]float32, 0, rows*width*21/20)}
-	add := func(row *stateRow, attack bool, weight float32) {
-		if weight > 0 {
-			e.States = append(e.States, row.state[:width]...)
-			e.Attack, e.Weights = append(e.Attack, attack), append(e.Weights, weight)
-		}
-	}
-	addSet := func(set *stateSet, weight float32) {
-		for i := range set.rows {
-			row := &set.rows[i]
-			scale := min(weight, maxWeight/(row.normal+row.attack))
-			add(row, false, row.normal*scale)
-			add(row, true, row.attack*scale)
-		}
-	}
+	width := gathered[0].real.width
+	e = &agent.Experience{Width: width, States: make([]float32, 0, (rows+rows/16)*width)}
 	for _, g := range gathered {
-		addSet(&g.real, 1)
-		addSet(&g.drilled, drillWeight)
+		g.real.appendTo(e, 1)
+		g.drilled.appendTo(e, drillShare*float32(max(normal, 1))/float32(max(drilledAttacks, 1)))
 	}
 	return e, drilled
+}
+
+func (s *stateSet) appendTo(e *agent.Experience, weight float32) {
+	for row, t := range s.rows {
+		each := min(weight, maxWeight/float32(t.normal+t.attack))
+		for attack, n := range [...]int{t.normal, t.attack} {
+			if n > 0 {
+				e.States = append(e.States, s.states[row*s.width:][:s.width]...)
+				e.Attack, e.Weights = append(e.Attack, attack == 1), append(e.Weights, float32(n)*each)
+			}
+		}
+	}
 }

@@ -4,11 +4,6 @@ package learner
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"runtime"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"icsdqn/agent"
 	"icsdqn/features"
@@ -23,11 +18,26 @@ type Settings struct {
 	Features features.Options
 	// Agent.Steps is for a large experience; a small one takes fewer.
 	Agent agent.Settings
+
+	// asInPaper is set by AsInPaper.
+	asInPaper bool
+}
+
+// AsInPaper returns the settings for the ICSDQN paper's protocol. The network
+// sees the raw values, trains on every labelled Record and on no drills, and
+// takes the action that it values more, so nothing is held out for a threshold.
+func (s Settings) AsInPaper() Settings {
+	s.asInPaper, s.Features.Verbatim = true, true
+	s.Agent.WeightDecay = 0.05
+	return s
 }
 
 // DefaultSettings suit a site about which nothing is known.
 func DefaultSettings() Settings {
-	return Settings{Budget: 100, Features: features.DefaultOptions(), Agent: agent.DefaultSettings()}
+	s := Settings{Budget: 200, Features: features.DefaultOptions(), Agent: agent.DefaultSettings()}
+	// Attacks come in few episodes, which a less restrained network learns by heart.
+	s.Agent.WeightDecay = 0.3
+	return s
 }
 
 // A Result is a trained model.
@@ -37,11 +47,6 @@ type Result struct {
 	// Trial can set the threshold for another budget.
 	Trial *Trial
 }
-
-// folds is the number of parts that the traffic is cut into. The states of
-// each are computed against a profile of the others, or nothing would ever be
-// new in training and everything would in service. The last sets the threshold.
-const folds = 6
 
 // Train learns a profile from the Records labelled normal, and a network from
 // the labelled Records and from drills. Progress may be nil.
@@ -53,59 +58,39 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 	if err != nil {
 		return nil, err
 	}
-	training := policy.Training{Budget: s.Budget, Features: s.Features}
-	training.Normal, training.Attacks = count(windows, record.Normal), count(windows, record.Attack)
-
-	var (
-		profile, trialProfile *features.Profile
-		heldOut               []record.Window
-		gathered              [folds - 1]*gathering
-		done                  atomic.Int64
-	)
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for fold := range folds + 1 {
-		group.Go(func() error {
-			if err := groupCtx.Err(); err != nil {
-				return err
-			}
-			switch inside, outside := cut(windows, fold); fold {
-			case folds:
-				profile = layout.Learn(windows)
-			case folds - 1:
-				trialProfile, heldOut = layout.Learn(outside), inside
-			default:
-				gathered[fold] = gather(layout.Learn(outside), inside, rand.New(rand.NewPCG(s.Agent.Seed, uint64(fold))))
-			}
-			progress("Profiling", int(done.Add(1)), folds+1)
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
+	study, err := crossFit(ctx, layout, windows, s, progress)
+	if err != nil {
 		return nil, err
 	}
-	if !anyDrilled(gathered[:]) {
-		// No operation came twice, so there is nothing to hold out.
-		gathered[0] = gather(profile, windows, rand.New(rand.NewPCG(s.Agent.Seed, 0)))
-	}
-
-	experience, drilled := combine(gathered[:], profile.Width())
+	experience, drilled := combine(study.gathered)
 	s.Agent.Steps = min(s.Agent.Steps, minSteps+len(experience.Attack)*maxEpochs/s.Agent.BatchSize)
 	network, curve, err := agent.Train(ctx, experience, s.Agent, func(done, total int) { progress("Training", done, total) })
 	if err != nil {
 		return nil, fmt.Errorf("training the network: %w", err)
 	}
 
-	trial := runTrial(trialProfile, network, heldOut)
-	model := &policy.Model{Profile: profile, Network: network, Threshold: trial.Threshold(s.Budget)}
-	training.Drilled, training.Agent, training.Curve = drilled, s.Agent, curve
-	training.Baseline, training.Threshold, training.HeldOut = profile.Overview(), model.Threshold, trial.outcome(model.Threshold)
-	return &Result{Model: model, Training: training, Trial: trial}, nil
+	model, trial := &policy.Model{Profile: study.profile, Network: network}, new(Trial)
+	if !s.asInPaper {
+		trial = runTrial(study.trialProfile, network, study.heldOut)
+		model.Threshold = trial.Threshold(s.Budget)
+	}
+	return &Result{Model: model, Trial: trial, Training: policy.Training{
+		Normal:    count(windows, record.Normal),
+		Attacks:   count(windows, record.Attack),
+		Drilled:   drilled,
+		Baseline:  model.Profile.Overview(),
+		HeldOut:   trial.outcome(model.Threshold),
+		Budget:    s.Budget,
+		Threshold: model.Threshold,
+		Features:  s.Features,
+		Agent:     s.Agent,
+		Curve:     curve,
+	}}, nil
 }
 
 const (
 	minSteps  = 500
-	maxEpochs = 20
+	maxEpochs = 40
 )
 
 func count(windows []record.Window, label record.Label) (n int) {
@@ -117,29 +102,4 @@ func count(windows []record.Window, label record.Label) (n int) {
 		}
 	}
 	return n
-}
-
-// cut returns one fold of the windows, and the rest. It never parts a reply
-// from the request just before it.
-func cut(windows []record.Window, fold int) (inside, outside []record.Window) {
-	total := 0
-	for _, w := range windows {
-		total += len(w.Records)
-	}
-	from, to := total*fold/folds, total*(fold+1)/folds
-	for _, w := range windows {
-		n := len(w.Records)
-		edge := func(i int) int {
-			i = min(max(i, 0), n)
-			for i > 0 && i < n && w.Records[i].Reply {
-				i++
-			}
-			return i
-		}
-		a, b := edge(from), edge(to)
-		inside = append(inside, w.Slice(a, b))
-		outside = append(outside, w.Slice(0, a), w.Slice(b, n))
-		from, to = from-n, to-n
-	}
-	return inside, outside
 }

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"icsdqn/internal/dataset"
+	"icsdqn/internal/input"
+	"icsdqn/internal/learner"
+)
+
+// trainingFlags are the flags of every command that trains a DQN.
+type trainingFlags struct {
+	learner  learner.Settings
+	pointMap string
+}
+
+func (t *trainingFlags) register(cmd *cobra.Command) {
+	t.learner = learner.DefaultSettings()
+	s, flags := &t.learner, cmd.Flags()
+	flags.StringVar(&t.pointMap, "map", "", "point map `FILE` (YAML or CSV) with names, types, scales and limits")
+	flags.Float64Var(&s.Budget, "budget", s.Budget, "falsely flagged records a day that the threshold may allow")
+	flags.Float64Var(&s.Features.DriftBound, "drift", s.Features.DriftBound, "how far a reading may drift, in multiples of its learned size")
+	flags.Uint64Var(&s.Agent.Seed, "seed", s.Agent.Seed, "seed for every random choice")
+}
+
+func (t *trainingFlags) settings() (s learner.Settings, err error) {
+	s = t.learner
+	for _, v := range []float64{s.Budget, s.Features.DriftBound} {
+		if !(v >= 0 && v <= math.MaxFloat32) {
+			return s, usageError{errors.New("--budget and --drift take a number from 0 up")}
+		}
+	}
+	return s, err
+}
+
+// load reads a whole capture or dataset.
+func load(path string, bar *progress) (*dataset.Dataset, error) {
+	f, err := input.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return dataset.Load(f, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
+}
+
+// checkWritable finds out before a long job that its result could not be
+// saved, or would replace one of its inputs. An empty path is fine.
+func checkWritable(path string, inputs ...string) error {
+	if path == "" {
+		return nil
+	}
+	if target, err := os.Stat(path); err == nil {
+		if !target.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a file; name a file to write", path)
+		}
+		for _, name := range inputs {
+			if source, err := os.Stat(name); err == nil && os.SameFile(source, target) {
+				return fmt.Errorf("%s is also an input; name another file to write", path)
+			}
+		}
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), ".icsdqn")
+	if err != nil {
+		return input.Explain("cannot write "+path, errors.Unwrap(err))
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
