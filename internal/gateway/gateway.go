@@ -123,9 +123,9 @@ func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) error {
 // Serve forwards until ctx ends, then releases everything. In learn mode it
 // makes a last checkpoint before it returns.
 func (g *Gateway) Serve(ctx context.Context) error {
+	g.probeDevice(ctx) // before any client, as some devices take one connection
 	ctx, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
-	background.Go(func() { g.probeDevice(ctx) })
 	background.Go(func() { g.reportLosses(ctx) })
 	if g.learning != nil {
 		background.Go(func() { g.learnPeriodically(ctx) })

@@ -69,14 +69,17 @@ func openLearning(c Config) (*learning, error) {
 	return l, nil
 }
 
-// mayReplace refuses every file but a checkpoint of this same pool, which the
-// next one supersedes.
+// mayReplace refuses every file but an empty one and a checkpoint of this same
+// pool, which the next one supersedes.
 func (l *learning) mayReplace(path string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil && info.Mode().IsRegular() {
+		if info.Size() == 0 {
+			return nil
+		}
 		if old, err := checkpoints.Load(path); err == nil && old.Pool == l.pool.ID() {
 			return nil
 		}
