@@ -195,6 +195,7 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 	t := target{pick(d.random, plan.points), s.block.Written, d.random}
 	forged := plan.begin(t, t.read(span, records[0].Values, t.Min))
 	careful := t.Habits != nil && d.random.IntN(4) == 0 // keeps to the point's resolution
+	changes, last := 0, t.read(span, records[0].Values, t.Min)
 	for i, r := range records {
 		r = d.copy(r)
 		v := forged(i, t.read(span, r.Values, t.Min))
@@ -202,21 +203,30 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 			v = t.Habits.Grid.snap(v)
 		}
 		t.write(span, r.Values, v)
-		switch cause := d.observe(r); {
-		case !plan.attack && cause < OutOfRange:
-			d.emit(record.Normal)
-		case plan.attack && cause.gives(t.written, i == 0):
-			d.emit(record.Attack)
+		if v = t.read(span, r.Values, t.Min); !same(v, last) {
+			changes, last = changes+1, v
+		}
+		if label := plan.label(d.observe(r), t.written, changes); label != record.Unlabelled {
+			d.emit(label)
 		}
 	}
 	return plan.attack
 }
 
-// gives reports whether a forged value with this cause can be told from a
-// real one. Labelling those that cannot would only teach false alarms.
-func (c Cause) gives(written, first bool) bool {
-	if written && first {
-		return c > Displaced // any change begins like this
+// label returns the label for a forged value, given the most that can be told
+// about it and how often the forgery has changed the point. To call an attack
+// what cannot be told from normal traffic would only teach false alarms.
+func (m mutation) label(cause Cause, written bool, changes int) record.Label {
+	plausible := cause < Jumped
+	switch {
+	case !m.attack && cause < OutOfRange:
+		return record.Normal
+	case !m.attack:
+		return record.Unlabelled
+	case written && plausible && changes <= 2:
+		return record.Normal // operators change their minds, too
+	case cause >= Displaced || written && cause == Restless:
+		return record.Attack
 	}
-	return c >= Displaced || c == Restless && written
+	return record.Unlabelled
 }

@@ -158,7 +158,7 @@ func (h *history) compare(p *Point, v float64, m moment) {
 // been steady outside it for long.
 func (h *history) drift(p *Point, v float64, m moment, made bool) {
 	if h.seen {
-		h.slack = min(h.slack, p.span()/4+p.BigStep) + p.Habits.Drift*m.elapsed
+		h.slack = min(h.slack, p.Habits.Reach) + p.Habits.Drift*m.elapsed
 	}
 	beyond := max(h.low-v, v-h.high)
 	if made || !(beyond > 0) {

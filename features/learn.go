@@ -156,8 +156,12 @@ func (l *Layout) Learn(windows []record.Window) *Profile {
 	}
 
 	remaining := 0
-	for range normal(windows) {
-		remaining++
+	var first time.Time
+	for r := range normal(windows) {
+		if remaining++; remaining == 1 {
+			first = r.Time
+		}
+		profile.Spanned = max(profile.Spanned, r.Time.Sub(first).Abs())
 	}
 	half := remaining / 2
 	var timing timingStudy

@@ -11,13 +11,15 @@ import (
 
 // An Overview counts what a profile holds.
 type Overview struct {
-	Observed        time.Duration `json:"observed_ns"`
-	ReadingsSettled bool          `json:"readings_settled"`
-	Clients         int           `json:"clients"`
-	Devices         int           `json:"devices"`
-	Operations      int           `json:"operations"`
-	Written         Tally         `json:"written"`
-	Read            Tally         `json:"read"`
+	Observed time.Duration `json:"observed_ns"`
+	// Thorough is set if the baseline is mature, and spans a daily cycle.
+	Thorough        bool  `json:"thorough"`
+	ReadingsSettled bool  `json:"readings_settled"`
+	Clients         int   `json:"clients"`
+	Devices         int   `json:"devices"`
+	Operations      int   `json:"operations"`
+	Written         Tally `json:"written"`
+	Read            Tally `json:"read"`
 }
 
 // A Tally counts points.
@@ -29,7 +31,7 @@ type Tally struct {
 
 // Overview returns the profile's counts.
 func (p *Profile) Overview() Overview {
-	o := Overview{Observed: p.Observed, ReadingsSettled: p.ReadingsSettled()}
+	o := Overview{Observed: p.Observed, Thorough: p.Mature() && p.Spanned >= 23*time.Hour, ReadingsSettled: p.ReadingsSettled()}
 	clients, devices := map[netip.Addr]bool{}, map[record.Device]bool{}
 	for _, c := range p.Conversations {
 		clients[c.Client], devices[c.Device] = true, true

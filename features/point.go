@@ -50,8 +50,8 @@ type Habits struct {
 	// Leeway is how far a reading may be off before that is worth noting. It
 	// is wide after a short baseline, and shrinks to nothing.
 	Leeway float64
-	// Drift is how far the range of a reading may move in a second.
-	Drift float64
+	// The range of a reading may move by Reach at once, and by Drift a second.
+	Reach, Drift float64
 	// LongestHold is the most samples for which a reading stood still, or 0
 	// if the baseline was too short to tell.
 	LongestHold int

@@ -23,6 +23,8 @@ import (
 type Profile struct {
 	// Observed is how long the baseline was, without its pauses.
 	Observed time.Duration
+	// Spanned runs from its first Record to its last.
+	Spanned time.Duration
 	// Woken counts the registers whose reading stood still through the first
 	// half of the baseline and moved in the second. Any at all, in a short
 	// baseline, show that the plant has states that were never seen.

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"icsdqn/record"
 )
@@ -31,6 +32,10 @@ type pointStudy struct {
 	hold, longestHold int
 	rises             int
 	steps             sample
+	// biggest is the largest steps, descending, but for those across a pause.
+	biggest  [3]float64
+	at       time.Time
+	interval time.Duration
 	// arrivals counts how often the point changed to each value.
 	arrivals map[float64]int
 	// The range and the number of samples when half the baseline had passed.
@@ -48,7 +53,7 @@ func (b *blockStudy) add(r *record.Record, late bool) (changed bool) {
 	from, to := b.touched(span)
 	for i := from; i < to; i++ {
 		p, s := &b.Points[i], &b.studies[i]
-		changed = s.add(p, p.read(span, r.Values, s.last)) || changed
+		changed = s.add(p, p.read(span, r.Values, s.last), r.Time) || changed
 		if !late {
 			s.earlySpan, s.earlySamples = p.span(), p.Samples
 		}
@@ -56,12 +61,15 @@ func (b *blockStudy) add(r *record.Record, late bool) (changed bool) {
 	return changed
 }
 
-func (s *pointStudy) add(p *Point, v float64) (changed bool) {
+func (s *pointStudy) add(p *Point, v float64, now time.Time) (changed bool) {
 	exotic := exoticOf(v)
 	if p.Exotic |= exotic; exotic == notFinite {
 		return false
 	}
 	p.Samples++
+	interval := now.Sub(s.at).Abs()
+	paused := interval/4 > s.interval && interval > shortestPause
+	s.at, s.interval = now, interval
 	switch {
 	case p.Samples == 1:
 		p.Min, p.Max = v, v
@@ -83,6 +91,9 @@ func (s *pointStudy) add(p *Point, v float64) (changed bool) {
 			step = rise
 		}
 		s.steps.add(step)
+		for i := 0; i < len(s.biggest) && !paused; i++ {
+			s.biggest[i], step = max(s.biggest[i], step), min(s.biggest[i], step)
+		}
 		s.hold = 0
 	}
 	s.last = v
@@ -106,7 +117,8 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 	for i := range b.Points {
 		p, s := &b.Points[i], &b.studies[i]
 		p.Kind = s.kind(p, b.Written)
-		p.BigStep = s.steps.quantile(0.995)
+		// In a long series, the very largest steps are glitches.
+		p.BigStep = max(s.biggest[min(p.Changes/5000, len(s.biggest)-1)], s.steps.quantile(0.99))
 		if p.Changes >= habitEvidence && p.Kind != Counter && (b.Written || profile.ReadingsSettled()) {
 			p.Habits = s.habits(p, profile, b.Written)
 		}
@@ -115,6 +127,9 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 			margin = s.writeMargin(p)
 		}
 		p.Low, p.High = max(p.Min-margin, -math.MaxFloat64), min(p.Max+margin, math.MaxFloat64)
+		if p.Type != Float32 && p.Type != Plain {
+			p.Low, p.High = math.Ceil(p.Low)+0, math.Floor(p.High) // adding 0 makes -0 positive
+		}
 		if p.Declared != nil {
 			p.Declared.limit(p)
 		}
@@ -179,14 +194,18 @@ func (s *pointStudy) habits(p *Point, profile *Profile, written bool) *Habits {
 			once++
 		}
 	}
-	if chance := once / float64(p.Changes); profile.Mature() && chance < 0.5 && len(values) < maxValues {
+	// A measurement, though, may take any value on its grid.
+	chosen := written || p.Kind == Enum
+	if chance := once / float64(p.Changes); chosen && profile.Mature() && chance < 0.5 && len(values) < maxValues {
 		h.Values, h.Surprise = values, logScale(1/chance-1, 8)
 	}
 
 	if !written {
 		observed := max(profile.Observed.Seconds(), 1)
 		shortness := matureAfter.Seconds() / observed
-		h.Leeway = p.span() * min(shortness*shortness, 3)
+		doubt := min(shortness*shortness, 3)
+		h.Leeway = doubt * max(p.BigStep, p.span()*s.growth(p)) / 2
+		h.Reach = p.span()*(0.25+doubt) + p.BigStep
 		h.Drift = p.span() / min(matureAfter.Seconds(), observed/2)
 		if profile.Mature() && p.Kind == Analog {
 			h.LongestHold = s.longestHold + 1

@@ -46,7 +46,7 @@ func (h HeldOut) PerDay(count int) float64 {
 // Doubts lists the reasons not to enforce with this model yet.
 func (t *Training) Doubts() []string {
 	var doubts []string
-	if t.Baseline.Observed < day {
+	if !t.Baseline.Thorough {
 		doubts = append(doubts, "it covers less than a day, so rarer operations and values may be missing, and would be blocked")
 	}
 	if h := t.HeldOut; h.PerDay(h.ByRule) > t.Budget {
