@@ -13,6 +13,7 @@ import (
 	"icsdqn/agent"
 	"icsdqn/features"
 	"icsdqn/policy"
+	"icsdqn/statemonitor"
 )
 
 // A Checkpoint is the content of one file.
@@ -23,6 +24,8 @@ type Checkpoint struct {
 	// Pool is the ID of the experience pool that learn mode made this from,
 	// and is empty if it was trained otherwise.
 	Pool string
+	// Arm judges a robot arm's commands, and may be nil.
+	Arm *statemonitor.Model
 }
 
 // A part ties a section of the file to a piece of a Checkpoint.
@@ -58,6 +61,10 @@ var parts = []part{
 		"pool", func(c *Checkpoint) bool { return c.Pool != "" },
 		func(c *Checkpoint) ([]byte, error) { return []byte(c.Pool), nil },
 		func(c *Checkpoint, b []byte) error { c.Pool = string(b); return nil },
+	}, {
+		"arm", func(c *Checkpoint) bool { return c.Arm != nil },
+		func(c *Checkpoint) ([]byte, error) { return c.Arm.MarshalBinary() },
+		func(c *Checkpoint, b []byte) error { return unmarshal[statemonitor.Model](&c.Arm, b) },
 	},
 }
 

@@ -26,6 +26,7 @@ func main() {
 		evalCommand(),
 		trainCommand(),
 		// one command a line
+		armCommand(),
 		decodeCommand(),
 		demoCommand(),
 		runCommand(),

@@ -163,7 +163,7 @@ func (c *chart) render(height vg.Length) (string, any, error) {
 		return "", nil, err
 	}
 	_, svg, _ := strings.Cut(file.String(), "<svg") // without the XML prolog
-	c.SVG = template.HTML("<svg" + svg)             //nolint:gosec // vgsvg escapes its text
+	c.SVG = template.HTML("<svg" + svg)             // vgsvg escapes its text
 	return "chart", c, nil
 }
 

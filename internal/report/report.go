@@ -9,6 +9,8 @@ import (
 	"html/template"
 	"io"
 	"math"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/google/renameio/v2"
 
@@ -45,6 +47,19 @@ type Table struct {
 	Title  string
 	Header []string
 	Rows   [][]string
+}
+
+// String sets the table for a terminal, without its title.
+func (t Table) String() string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for _, row := range append([][]string{t.Header}, t.Rows...) {
+		if row != nil {
+			fmt.Fprintln(columns, strings.Join(row, "\t"))
+		}
+	}
+	_ = columns.Flush() // a Builder cannot fail
+	return text.String()
 }
 
 // A Confusion is a confusion matrix: Counts[actual][predicted].
@@ -99,7 +114,7 @@ func (p Page) Write(w io.Writer) error {
 	return templates.Execute(w, struct {
 		Page
 		Body template.HTML
-	}{p, template.HTML(body.String())}) //nolint:gosec // escaped by the templates above
+	}{p, template.HTML(body.String())}) // escaped by the templates above
 }
 
 // Save writes the page to a file, which it replaces only once it is complete.

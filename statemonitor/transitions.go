@@ -1,0 +1,168 @@
+package statemonitor
+
+import (
+	"iter"
+	"math"
+	"slices"
+)
+
+// All in seconds.
+const (
+	// leastPatience is how long any flicker of the classifier is waited out.
+	leastPatience = 0.2
+	// recoveryTime of agreement makes up for any flicker.
+	recoveryTime = 1.0
+	// warmUp is how long after a restart any state may come.
+	warmUp = 1.0
+	// flickerMargin multiplies the longest flicker seen on held-out cycles.
+	flickerMargin = 1.5
+	// entryShare of a state's shorter visits, up to longestEntry, must pass
+	// before it counts as visited. A blip cannot stand in for a skipped state.
+	entryShare, longestEntry = 0.4, 0.15
+)
+
+// timing is what training learns about how the classifier's output behaves.
+// Indices are states less 1.
+type timing struct {
+	// Patience[s][c] is how long the classifier may say c while the arm is in s.
+	Patience [][]float64 `json:"patience"`
+	// Entry[s] is how long it must say s for the arm to have been there.
+	Entry []float64 `json:"entry"`
+}
+
+// A tracker checks the order of states. It does not commit to one reading of a
+// flickering classifier: it keeps every state that the arm can have reached by
+// legal transitions, with a doubt that grows while the classifier disagrees. A
+// state is given up at a doubt of 1, and giving up the last one is an alert.
+type tracker struct {
+	timing
+	legal [MaxStates][MaxStates]bool // by states less 1
+
+	doubt   []float64
+	said    State   // by the classifier, last
+	saidFor float64 // without a break
+	age     float64 // since the restart
+}
+
+func newTracker(task Task, t timing) *tracker {
+	order := &tracker{timing: t, doubt: make([]float64, len(task.States))}
+	for _, pair := range task.Transitions {
+		order.legal[pair[0]-1][pair[1]-1] = true
+	}
+	return order
+}
+
+func (t *tracker) restart() {
+	clear(t.doubt)
+	t.said, t.saidFor, t.age = 0, 0, 0
+}
+
+// next takes the classifier's output. If no legal order explains it any more,
+// next returns the state that the arm left, and carries on from the new one.
+func (t *tracker) next(said State, dt float64) (illegalFrom State) {
+	if said != t.said {
+		t.said, t.saidFor = said, 0
+	}
+	t.saidFor += dt
+	if t.age += dt; t.age < warmUp {
+		return 0
+	}
+	// One sample after lost ones says little about the time between.
+	dt = min(dt, leastPatience/2)
+
+	c, entered := int(said-1), t.saidFor >= t.Entry[said-1]
+	likeliest := slices.Index(t.doubt, slices.Min(t.doubt))
+	for s, doubt := range t.doubt {
+		switch legal := t.legal[s][c]; {
+		case s == c:
+		case legal && !entered: // which may yet prove right
+		default:
+			if legal {
+				t.doubt[c] = min(t.doubt[c], doubt)
+			}
+			if t.doubt[s] += dt / t.Patience[s][c]; t.doubt[s] >= 1 {
+				t.doubt[s] = math.Inf(1)
+			}
+		}
+	}
+	t.doubt[c] = max(0, t.doubt[c]-dt/recoveryTime)
+	if slices.Min(t.doubt) < 1 {
+		return 0
+	}
+	t.doubt[c] = 0
+	return State(likeliest + 1)
+}
+
+// learnTiming compares labels with what a classifier said that had not been
+// trained on them.
+func learnTiming(task Task, runs []Run, said [][]State) timing {
+	t := timing{Patience: make([][]float64, len(task.States)), Entry: make([]float64, len(task.States))}
+	for s := range t.Entry {
+		t.Patience[s] = make([]float64, len(task.States))
+		for c := range t.Patience[s] {
+			t.Patience[s][c] = leastPatience
+		}
+	}
+	visits := make([][]float64, len(task.States))
+	for r, run := range runs {
+		flicker := flickers(run, said[r])
+		for from, to := range stretches(run.States) {
+			s := run.States[from] - 1
+			visits[s] = append(visits[s], math.Abs(run.Samples[min(to, len(run.Samples)-1)].Time-run.Samples[from].Time))
+			var wrongFor [MaxStates]float64
+			for i := from; i < to; i++ {
+				c := said[r][i] - 1
+				wrongFor[c] += flicker[i]
+				t.Patience[s][c] = max(t.Patience[s][c], leastPatience+flickerMargin*wrongFor[c])
+			}
+		}
+	}
+	for s, lengths := range visits {
+		t.Entry[s] = min(entryShare*quantile(lengths, 0.1), longestEntry)
+	}
+	for _, pair := range task.Blurred {
+		a, b := pair[0]-1, pair[1]-1
+		t.Patience[a][b] = max(t.Patience[a][b], quantile(visits[b], 0.5))
+		t.Patience[b][a] = max(t.Patience[b][a], quantile(visits[a], 0.5))
+	}
+	return t
+}
+
+// quantile sorts the values, and returns 0 if there are none.
+func quantile(values []float64, share float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[int(share*float64(len(values)))]
+}
+
+// flickers returns each sample's duration if it is part of a flicker, else 0.
+// A state said early or late is no flicker: it breaks no order.
+func flickers(run Run, said []State) []float64 {
+	durations := make([]float64, len(said))
+	for from, to := range stretches(said) {
+		right := false
+		for i := from; i < to; i++ {
+			right = right || run.States[i] == said[i]
+		}
+		for i := max(from, 1); i < to && !right; i++ {
+			durations[i] = clamp(run.Samples[i].Time-run.Samples[i-1].Time, 0, leastPatience/2)
+		}
+	}
+	return durations
+}
+
+// stretches yields the bounds of each stretch of equal values.
+func stretches[T comparable](values []T) iter.Seq2[int, int] {
+	return func(yield func(from, to int) bool) {
+		for from, to := 0, 1; to <= len(values); to++ {
+			if to == len(values) || values[to] != values[from] {
+				if !yield(from, to) {
+					return
+				}
+				from = to
+			}
+		}
+	}
+}
