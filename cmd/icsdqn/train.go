@@ -58,8 +58,8 @@ they were recorded: the end of the last is held out to set the threshold.`,
 			if err := checkpoints.Save(out, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training}); err != nil {
 				return err
 			}
-			for _, unused := range result.Model.Profile.Unused(settings.Features.Map) {
-				bar.warn(fmt.Sprintf("%s: the traffic never carries %s; addresses count from 0, as on the wire", training.pointMap, unused))
+			if err := training.checkMap(settings.Features.Map, result.Model.Profile, windows, &bar); err != nil {
+				return err
 			}
 			summary := result.Training.Summary()
 			if points {
@@ -82,6 +82,9 @@ func loadWindows(paths []string, bar *progress) (windows []record.Window, err er
 		data, err := load(path, bar)
 		if err != nil {
 			return nil, err
+		}
+		if !slices.ContainsFunc(data.Labels, func(l record.Label) bool { return l != record.Unlabelled }) && len(data.Labels) > 0 {
+			return nil, fmt.Errorf("%s: no row is labelled, so none is known to be normal; add the label columns, or use 'scan'", path)
 		}
 		if total += len(data.Records); total > dataset.MaxRecords {
 			return nil, fmt.Errorf("the inputs up to %s have more than %d records; train on fewer", path, dataset.MaxRecords)

@@ -9,9 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"icsdqn/features"
 	"icsdqn/internal/dataset"
 	"icsdqn/internal/input"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/pointmap"
+	"icsdqn/record"
 )
 
 // trainingFlags are the flags of every command that trains a DQN.
@@ -36,7 +39,25 @@ func (t *trainingFlags) settings() (s learner.Settings, err error) {
 			return s, usageError{errors.New("--budget and --drift take a number from 0 up")}
 		}
 	}
+	if t.pointMap != "" {
+		s.Features.Map, err = pointmap.Read(t.pointMap)
+	}
 	return s, err
+}
+
+// checkMap warns where the traffic does not bear out the point map.
+func (t *trainingFlags) checkMap(points []features.Declaration, profile *features.Profile, windows []record.Window, bar *progress) error {
+	if len(points) == 0 {
+		return nil
+	}
+	for _, unused := range profile.Unused(points) {
+		bar.warn(fmt.Sprintf("%s: the traffic never carries %s; addresses count from 0, as on the wire", t.pointMap, unused))
+	}
+	doubts, err := pointmap.Doubts(profile, windows)
+	for _, doubt := range doubts {
+		bar.warn(t.pointMap + ": " + doubt)
+	}
+	return err
 }
 
 // load reads a whole capture or dataset.
