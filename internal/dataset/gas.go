@@ -59,6 +59,9 @@ const (
 	exceptionBit                          = 0x80
 )
 
+// latestTime, the year 2200 in seconds, keeps a time within int64 nanoseconds.
+const latestTime = 7_258_118_400
+
 type gasRow [gasNumbers]float64
 
 // gasLimits are the largest values of the columns that hold whole numbers.
@@ -151,6 +154,9 @@ func (g *gasReader) parse(row *gasRow) (err error) {
 		}
 	}
 	seconds, err := g.Time(g.time)
+	if err == nil && !(seconds >= 0 && seconds < latestTime) {
+		return g.CellError(g.time, "is not a time from 1970 to 2200; give seconds since 1970, or a date")
+	}
 	g.record.Time = time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
 	return err
 }
