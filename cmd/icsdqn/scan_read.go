@@ -40,8 +40,10 @@ func readAhead(ctx context.Context, f *input.File, warn func(string), consume fu
 	err := dataset.Stream(f, warn, func(r *record.Record, _ record.Label) error {
 		batch = batch[:len(batch)+1]
 		slot := &batch[len(batch)-1]
-		values := append(slot.Values[:0], r.Values...)
-		*slot, slot.Values = *r, values
+		values := slot.Values[:0]
+		values = append(values, r.Values...)
+		*slot = *r
+		slot.Values = values
 		if len(batch) < batchRecords && (f.Size > 0 || f.Buffered() >= nearlyDrained) {
 			return nil
 		}
