@@ -31,6 +31,7 @@ linters:
         - (hash.Hash).Write # documented never to fail
     gocritic:
       disabled-checks:
+        - appendAssign # objects to reusing a buffer
         - ifElseChain
     nolintlint:
       require-explanation: true
