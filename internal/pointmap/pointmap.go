@@ -24,7 +24,7 @@ const (
 
 // yamlMark matches the key "points" or a list item that opens with a key.
 // A title above a CSV header, such as "Plant: north", is neither.
-var yamlMark = regexp.MustCompile(`(?im)^[ \t{]*"?points"?[ \t]*:[ \t]*([\[#\r]|$)|^[ \t]*[-\[][ \t{]*"?\w+"?:`)
+var yamlMark = regexp.MustCompile(`(?im)(^|\r)([ \t{]*"?points"?[ \t]*:[ \t]*([\[#\r]|$)|[ \t]*[-\[][ \t{]*"?\w+"?:)`)
 
 // Read returns the points of a map in YAML or CSV, in the file's order.
 func Read(path string) ([]features.Declaration, error) {

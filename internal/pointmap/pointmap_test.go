@@ -70,7 +70,7 @@ func TestDocumentedMapHoweverSaved(t *testing.T) {
 	for form, text := range forms {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
-		for _, saved := range []string{text, "\ufeff" + windows, wide} {
+		for _, saved := range []string{text, "\ufeff" + windows, wide, strings.ReplaceAll(text, "\n", "\r")} {
 			if got, err := read(t, saved); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: got %s, %v", form, show(got), err)
 			}

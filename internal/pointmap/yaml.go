@@ -21,9 +21,9 @@ func readYAML(m *pointMap, text []byte) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); err != nil {
 		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		return fmt.Errorf("%s: %s; check the YAML's indentation and quotes", m.file, cause)
+		return fmt.Errorf("%s: %s; check the YAML's quotes, and use plain spaces, not tabs or no-break spaces", m.file, cause)
 	}
-	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].Tag != "!!null") {
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
 		return fmt.Errorf("%s: there is more after the first YAML document; put all points in one list", m.file)
 	}
 
