@@ -69,6 +69,23 @@ func randomNetwork(inputs int, random *rand.Rand) *Network {
 	return n
 }
 
+// ignoreUnused zeroes the weights of inputs that are 0 throughout e. Training
+// cannot move those, and their random start would sway the score in service.
+func (n *Network) ignoreUnused(e *Experience) {
+	used := make([]bool, e.Width)
+	for row := range e.Attack {
+		for i, v := range e.state(row) {
+			used[i] = used[i] || v != 0
+		}
+	}
+	first := n.layers[0]
+	for i := range used {
+		if !used[i] {
+			clear(first.Weights[i*first.Outputs:][:first.Outputs])
+		}
+	}
+}
+
 // Inputs is the width of the states that the network takes.
 func (n *Network) Inputs() int { return n.layers[0].Inputs }
 

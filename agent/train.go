@@ -59,6 +59,7 @@ type dqn struct {
 func newDQN(e *Experience, s Settings) (*dqn, error) {
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	online, target := randomNetwork(e.Width, random), newNetwork(e.Width)
+	online.ignoreUnused(e)
 	copy(target.weights, online.weights)
 	learner, err := newLearner(online, s.BatchSize, s.WeightDecay)
 	if err != nil {

@@ -113,3 +113,21 @@ func (s *switchboard) conclude() {
 		}
 	}
 }
+
+// findClashes notes the clashes that the side's points are in now. Each value
+// is a normal one, and a baseline lacks many a harmless combination, so one
+// that has lasted is taken as meant: to block it for good would be an outage.
+func (s *side) findClashes(state *State, finding *Finding) {
+	for _, c := range s.block.Clashes {
+		a, b := &s.histories[c.A], &s.histories[c.B]
+		involved := c.A >= s.from && c.A < s.to || c.B >= s.from && c.B < s.to
+		if involved && min(a.held, b.held) < memory/2 && a.seen && b.seen && a.last == c.ValueA && b.last == c.ValueB {
+			state[clash] = max(state[clash], c.Rarity)
+			finding.note(Finding{
+				Cause: Clashing,
+				Point: &s.block.Points[c.A], Value: c.ValueA,
+				Other: &s.block.Points[c.B], Against: c.ValueB,
+			})
+		}
+	}
+}

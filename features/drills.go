@@ -206,7 +206,7 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 		if v = t.read(span, r.Values, t.Min); !same(v, last) {
 			changes, last = changes+1, v
 		}
-		if label := plan.label(d.observe(r), t.written, changes); label != record.Unlabelled {
+		if label := plan.label(d.observe(r), t, changes); label != record.Unlabelled {
 			d.emit(label)
 		}
 	}
@@ -216,16 +216,18 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 // label returns the label for a forged value, given the most that can be told
 // about it and how often the forgery has changed the point. To call an attack
 // what cannot be told from normal traffic would only teach false alarms.
-func (m mutation) label(cause Cause, written bool, changes int) record.Label {
+func (m mutation) label(cause Cause, t target, changes int) record.Label {
 	plausible := cause < Jumped
 	switch {
-	case !m.attack && cause < OutOfRange:
+	case !m.attack && cause < OffGrid && (t.written || cause != Jumped):
 		return record.Normal
 	case !m.attack:
 		return record.Unlabelled
-	case written && plausible && changes <= 2:
+	case t.written && plausible && !t.sedate():
+		return record.Unlabelled
+	case t.written && plausible && changes <= 2:
 		return record.Normal // operators change their minds, too
-	case cause >= Displaced || written && cause == Restless:
+	case cause >= Displaced || t.written && cause == Restless:
 		return record.Attack
 	}
 	return record.Unlabelled

@@ -111,8 +111,10 @@ func (e Encoding) advance(from, to float64) float64 {
 	if to >= from || e.Type == Float32 || e.Type == Plain {
 		return to - from
 	}
-	return to - from + float64(uint64(1)<<(16*e.Type.Words()))
+	return to - from + e.modulus()
 }
+
+func (e Encoding) modulus() float64 { return float64(uint64(1) << (16 * e.Type.Words())) }
 
 // An exotic is a set of the floating-point values that sensors and operators
 // rarely produce, and that forged bytes often are.

@@ -26,6 +26,9 @@ func (g Grid) off(v float64) bool {
 	if g.Pitch == 0 {
 		return false
 	}
+	if v != 0 && math.Abs(v) < g.Pitch*gridSlack {
+		return true // rounding never leaves a zero almost zero
+	}
 	// The pitch is a measurement, and its error adds up beyond the span.
 	beyond := max(g.Origin-v, v-g.Origin-g.Span, 0) / g.Span
 	return math.Abs(v-g.snap(v)) > g.Pitch*gridSlack*(1+2*beyond)

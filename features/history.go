@@ -39,6 +39,10 @@ type moment struct {
 	written bool
 	elapsed float64 // seconds since the operation last carried values
 	paused  bool    // too long for the last value to say much about this one
+	hurried bool    // much sooner than usual
+	// stride is how many usual intervals that is, and at least 1. A value
+	// moves further in a longer time.
+	stride  float64
 	offBeat float32
 }
 
@@ -57,10 +61,10 @@ func (h *history) checkLimits(p *Point, v float64, m moment) {
 	case p.Kind != Counter || p.Declared.limited() || exoticOf(v) != 0:
 		h.breach = true
 	case !h.seen || m.paused && !m.written:
-		h.breach = m.written
+		h.breach = false // it has gone on counting unseen
 	case !same(v, h.last):
 		rise := p.advance(h.last, v)
-		h.breach = rise < 0 || rise > 16*p.BigStep
+		h.breach = rise < 0 || rise > 16*p.BigStep*m.stride
 	}
 }
 
@@ -112,10 +116,16 @@ func (h *history) compare(p *Point, v float64, m moment) {
 	s[oddFast] += (wasOdd - s[oddFast]) / 2
 	s[oddSlow] += (wasOdd - s[oddSlow]) / 8
 
+	if !m.written {
+		// A reading that has drifted to twice its size is twice as noisy.
+		m.stride *= max(1, math.Abs(h.anchor)/max(-p.Min, p.Max))
+	}
 	changed := !same(v, h.last)
 	moved := 0.0
-	if h.held++; changed {
-		h.held, moved = 0, habits.distance(v, h.last)
+	if changed {
+		h.held, moved = 0, habits.distance(v, h.last)/m.stride
+	} else if h.held <= memory || !m.hurried {
+		h.held++ // asking more often does not make a reading frozen
 	}
 	s[isExotic] = flag(exoticOf(v)&^p.Exotic != 0)
 	s[offGrid] = flag(habits.Grid.off(v))
@@ -124,7 +134,7 @@ func (h *history) compare(p *Point, v float64, m moment) {
 	}
 	s[freshness] = max(0, 1-logScale(float64(h.held), 5.5))
 	s[step] = logScale(moved/habits.Step, 10)
-	s[leap] = logScale(moved/p.BigStep-1, 3)
+	s[leap] = logScale(moved/p.BigStep-2, 4)
 	s[churnFast] += (flag(changed) - s[churnFast]) / 3
 	s[churnSlow] += (flag(changed) - s[churnSlow]) / 10
 	s[unrest] += (s[step] - s[unrest]) / 4
@@ -140,7 +150,9 @@ func (h *history) compare(p *Point, v float64, m moment) {
 		s[frozen] = flag(habits.LongestHold > 0 && stuck > 0 && stuck <= adaptAfter)
 	}
 	s[outside] = 0
-	if beyond := habits.distance(v, min(max(v, h.low), h.high)); beyond > 0 && !(m.written && !h.breach) || h.breach {
+	// Settings and status words are held to their limits only.
+	measured := !m.written && p.Kind == Analog
+	if beyond := habits.distance(v, min(max(v, h.low), h.high)); measured && beyond > 0 || h.breach {
 		s[outside] = 0.25 + 0.75*logScale(16*beyond/p.span(), 10)
 	}
 	h.trust(p, v, m, changed, made || s[outside] > 0)
@@ -164,7 +176,8 @@ func (h *history) drift(p *Point, v float64, m moment, made bool) {
 	if made || !(beyond > 0) {
 		return
 	}
-	if beyond <= h.slack && h.away == 0 && h.signals[leap] == 0 || h.steady >= adaptAfter {
+	continues := p.Habits.distance(v, h.anchor) <= 2*p.BigStep*m.stride && (h.away == 0 || h.steady > 3)
+	if beyond <= h.slack && continues || h.steady >= adaptAfter {
 		h.low, h.high, h.slack = min(h.low, v), max(h.high, v), max(h.slack-beyond, 0)
 	}
 }
@@ -175,7 +188,7 @@ func (h *history) trust(p *Point, v float64, m moment, changed, odd bool) {
 	if h.calm++; odd || s[leap] > 0 {
 		h.calm = 0
 	}
-	fromAnchor := p.Habits.distance(v, h.anchor)
+	fromAnchor := p.Habits.distance(v, h.anchor) / m.stride
 	var back, trusted bool
 	if m.written {
 		back = h.away > 0 && same(v, h.anchor)
@@ -186,7 +199,7 @@ func (h *history) trust(p *Point, v float64, m moment, changed, odd bool) {
 		stays := h.held >= 2 || !p.sedate()
 		trusted = s[novel] < surprising && (back || stays && s[offBeat] < 0.5 || h.held >= memory)
 	} else {
-		back = h.away > 0 && fromAnchor < p.Habits.distance(v, h.last) && fromAnchor <= 2*p.BigStep
+		back = h.away > 0 && fromAnchor*m.stride < p.Habits.distance(v, h.last) && fromAnchor <= 2*p.BigStep
 		trusted = back || h.away == 0 && fromAnchor <= 2*p.BigStep || h.calm >= trustAfter
 	}
 

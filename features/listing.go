@@ -26,19 +26,33 @@ func (p *Profile) Listing() string {
 				kind += ", low word first"
 			}
 			_, _ = fmt.Fprintf(table, "%s\t%s\t%s %s\t%s\t%s\t%s\t%s\t%d\n", b.Device, access, b.Table, point.Title(), kind, point.Kind,
-				point.formatRange(point.Min, point.Max), point.formatRange(point.Low, point.High), point.Changes)
+				point.formatRange(point.Min, point.Max), point.formatLimits(), point.Changes)
 		}
 	}
 	_ = table.Flush() // a strings.Builder does not fail
 	return s.String()
 }
 
-func (p *Point) formatRange(low, high float64) string {
-	switch {
-	case low == high:
-		return p.Format(low)
-	case low == -math.MaxFloat64 && high == math.MaxFloat64:
+// formatLimits leaves out what the point's type cannot hold anyway.
+func (p *Point) formatLimits() string {
+	least, most := -math.MaxFloat64, math.MaxFloat64
+	switch p.Type {
+	case Bit:
+		least, most = 0, 1
+	case Uint16, Uint32:
+		least, most = 0, p.modulus()-1
+	case Int16, Int32:
+		least, most = -p.modulus()/2, p.modulus()/2-1
+	}
+	if p.Low <= least && p.High >= most {
 		return "none"
+	}
+	return p.formatRange(max(p.Low, least), min(p.High, most))
+}
+
+func (p *Point) formatRange(low, high float64) string {
+	if low == high {
+		return p.Format(low)
 	}
 	low, high = p.Declared.scaled(low), p.Declared.scaled(high)
 	return p.Declared.format(min(low, high)) + " to " + p.Declared.format(max(low, high))

@@ -43,6 +43,7 @@ var mutations = []mutation{
 
 	{suits: target.setting, begin: held(target.known)},
 	{suits: target.reading, begin: drift},
+	{suits: target.reading, begin: roughen},
 	{suits: target.status, begin: held(target.aroundRange)},
 }
 
@@ -51,7 +52,7 @@ var mutations = []mutation{
 
 func (t target) limited() bool { return t.High < math.MaxFloat32 && t.Type != Bit }
 func (t target) analog() bool {
-	return t.Habits != nil && t.Kind == Analog && (!t.written || t.sedate())
+	return t.Habits != nil && t.Kind == Analog
 }
 func (t target) reading() bool { return t.analog() && !t.written }
 func (t target) gridded() bool { return t.analog() && t.Habits.Grid.Pitch > 0 }
@@ -151,4 +152,11 @@ func alternate(t target, from float64) forgery {
 func drift(t target, _ float64) forgery {
 	slope := t.Habits.Step * t.signed(0.02, 0.5)
 	return func(i int, real float64) float64 { return t.Habits.Grid.snap(real + slope*float64(i)) }
+}
+
+// roughen makes a reading noisier than the baseline showed, short of leaping.
+func roughen(t target, _ float64) forgery {
+	return func(_ int, real float64) float64 {
+		return t.Habits.Grid.snap(min(max(real+t.BigStep*t.between(-0.8, 0.8), t.Min), t.Max))
+	}
 }

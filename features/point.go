@@ -37,7 +37,7 @@ type Point struct {
 	Low    float64 `json:",omitempty"`
 	High   float64 `json:",omitempty"`
 	Exotic exotic  `json:",omitempty"`
-	// BigStep is about the largest change between two samples.
+	// BigStep is a large change between two samples. Twice that is a leap.
 	BigStep float64 `json:",omitempty"`
 
 	// Habits is nil until the point has been seen to move often enough.

@@ -97,13 +97,13 @@ func (b *Block) Value(p *Point, r *record.Record) (float64, bool) {
 
 // matureAfter is the shortest baseline in which what did not happen counts
 // as evidence that it does not happen.
-const matureAfter = time.Hour
+const matureAfter = 55 * time.Minute
 
 // Mature reports whether the baseline was long enough to judge by habit.
 func (p *Profile) Mature() bool { return p.Observed >= matureAfter }
 
-// ReadingsSettled reports whether readings are judged by how they move, and
-// not only by wide limits.
+// ReadingsSettled reports whether readings that hardly moved in the baseline
+// can be held to limits at all.
 func (p *Profile) ReadingsSettled() bool { return p.Mature() || p.Woken == 0 }
 
 // Addresses returns the device addresses that the profile knows, sorted.

@@ -118,8 +118,9 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 		p, s := &b.Points[i], &b.studies[i]
 		p.Kind = s.kind(p, b.Written)
 		// In a long series, the very largest steps are glitches.
-		p.BigStep = max(s.biggest[min(p.Changes/5000, len(s.biggest)-1)], s.steps.quantile(0.99))
-		if p.Changes >= habitEvidence && p.Kind != Counter && (b.Written || profile.ReadingsSettled()) {
+		p.BigStep = max(s.biggest[min(p.Changes/5000, len(s.biggest)-1)]/2, s.steps.quantile(0.995))
+		// A control output may do anything in the minute after a short baseline.
+		if p.Changes >= habitEvidence && p.Kind != Counter && (!b.Written || p.sedate() || profile.Mature()) {
 			p.Habits = s.habits(p, profile, b.Written)
 		}
 		margin := s.readMargin(p, profile, options)
@@ -127,6 +128,9 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 			margin = s.writeMargin(p)
 		}
 		p.Low, p.High = max(p.Min-margin, -math.MaxFloat64), min(p.Max+margin, math.MaxFloat64)
+		if p.Kind == Counter {
+			p.Low = min(p.Low, 0) // where it restarts
+		}
 		if p.Type != Float32 && p.Type != Plain {
 			p.Low, p.High = math.Ceil(p.Low)+0, math.Floor(p.High) // adding 0 makes -0 positive
 		}
@@ -166,9 +170,14 @@ func (s *pointStudy) growth(p *Point) float64 {
 }
 
 // writeMargin allows for the part of the range that the baseline missed: n
-// values leave about 1/n of it unseen at each end.
+// values leave about 1/n of it unseen at each end. A control output has no
+// hard ends, and strays past them by a step or so.
 func (s *pointStudy) writeMargin(p *Point) float64 {
-	return p.span() * min(0.25, 3/float64(p.Changes+1)+s.growth(p)/4)
+	margin := p.span() * min(0.25, 3/float64(p.Changes+1)+s.growth(p)/4)
+	if p.Kind == Analog && !p.sedate() {
+		margin = max(margin, min(p.BigStep, p.span()/8))
+	}
+	return margin
 }
 
 func (s *pointStudy) readMargin(p *Point, profile *Profile, options Options) float64 {
@@ -187,24 +196,26 @@ func (s *pointStudy) habits(p *Point, profile *Profile, written bool) *Habits {
 	values := slices.Sorted(maps.Keys(s.arrivals))
 	h := &Habits{Step: s.steps.quantile(0.5), Grid: findGrid(values)}
 
-	// Good-Turing: the chance of a new value is the share of those seen once.
-	once := 1.0
-	for _, count := range s.arrivals {
-		if count == 1 {
-			once++
+	// A value that is chosen from a few is a surprise if it is new. Good and
+	// Turing put the chance of that at the share of values seen only once.
+	if profile.Mature() && len(values) <= maxEnumValues && (written || p.Kind == Enum) {
+		once := 1.0
+		for _, count := range s.arrivals {
+			if count == 1 {
+				once++
+			}
 		}
-	}
-	// A measurement, though, may take any value on its grid.
-	chosen := written || p.Kind == Enum
-	if chance := once / float64(p.Changes); chosen && profile.Mature() && chance < 0.5 && len(values) < maxValues {
-		h.Values, h.Surprise = values, logScale(1/chance-1, 8)
+		h.Values, h.Surprise = values, logScale(float64(p.Changes)/once-1, 8)
 	}
 
+	observed := max(profile.Observed.Seconds(), 1)
+	shortness := matureAfter.Seconds() / observed
+	doubt := min(shortness*shortness, 3)
+	h.Leeway = doubt * max(p.BigStep, p.span()*s.growth(p)) / 2
+	if written && p.sedate() {
+		h.Leeway = 0 // an operator's steps are of any size already
+	}
 	if !written {
-		observed := max(profile.Observed.Seconds(), 1)
-		shortness := matureAfter.Seconds() / observed
-		doubt := min(shortness*shortness, 3)
-		h.Leeway = doubt * max(p.BigStep, p.span()*s.growth(p)) / 2
 		h.Reach = p.span()*(0.25+doubt) + p.BigStep
 		h.Drift = p.span() / min(matureAfter.Seconds(), observed/2)
 		if profile.Mature() && p.Kind == Analog {

@@ -12,6 +12,8 @@ const (
 	// by floodBacklog requests, as it does when it catches up after a pause.
 	headroom     = 4
 	floodBacklog = 200
+	// harmlessRate is the requests a second that are no flood at any site.
+	harmlessRate = 30
 	// A reply has stalled when it is this many times slower than any before,
 	// and later than a retransmission explains.
 	stallFactor   = 8
@@ -25,10 +27,10 @@ func (c *Conversation) floodLimit() float64 { return floodBacklog + headroom*c.P
 
 // pace counts a request against the client's rate, in a leaky bucket.
 func (d *dialogue) pace(r *record.Record, state *State, finding *Finding) {
-	drained := headroom * max(d.PeakRate, 1) * r.Time.Sub(d.asked).Abs().Seconds()
+	drained := max(headroom*d.PeakRate, harmlessRate) * r.Time.Sub(d.asked).Abs().Seconds()
 	limit := d.floodLimit()
 	// The cap lets a client recover within moments of a flood's end.
-	d.backlog = min(max(d.backlog-drained, 0)+1, limit+d.PeakRate+8)
+	d.backlog = min(max(d.backlog-drained, 0)+1, limit+2+d.PeakRate/10)
 	d.asked = r.Time
 	if d.backlog > limit {
 		state[backlog] = 1
@@ -58,9 +60,15 @@ func (e *exchange) time(r *record.Record, state *State, finding *Finding) {
 func (e *exchange) moment(s *side, r *record.Record, state *State) moment {
 	elapsed := r.Time.Sub(s.last).Abs()
 	s.last = r.Time
-	m := moment{written: !r.Reply, elapsed: elapsed.Seconds(), paused: elapsed > max(pauseFactor*e.Interval, shortestPause)}
-	if state[afterPause] = flag(m.paused); !m.paused && elapsed > 2*e.Interval {
-		state[lateness] = logScale(float64(elapsed)/float64(e.Interval+1)-2, 3)
+	m := moment{
+		written: !r.Reply,
+		elapsed: elapsed.Seconds(),
+		paused:  elapsed > max(pauseFactor*e.Interval, shortestPause),
+		hurried: elapsed < e.Interval/2,
+		stride:  min(max(float64(elapsed)/float64(e.Interval+1), 1), pauseFactor),
+	}
+	if state[afterPause] = flag(m.paused); !m.paused {
+		state[lateness] = logScale(m.stride-2, 3)
 	}
 	return m
 }

@@ -102,7 +102,7 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 	changes, trusted := 0.0, false
 	for i := side.from; i < side.to; i++ {
 		p, h := &side.block.Points[i], &side.histories[i]
-		v := p.value(span, r.Values, h)
+		v := p.value(span, r.Values, h, m.written)
 		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() {
 			continue
 		}
@@ -136,32 +136,24 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 }
 
 // value reads the point from a Record's values.
-func (p *Point) value(span record.Span, values []float64, h *history) float64 {
-	if !h.seen {
-		return p.read(span, values, p.Min)
+func (p *Point) value(span record.Span, values []float64, h *history, written bool) float64 {
+	previous := p.Min
+	if h.seen {
+		previous = h.last
 	}
-	v := p.read(span, values, h.last)
+	v := p.read(span, values, previous)
+	if v <= p.Max || written || p.Type != Uint16 && p.Type != Uint32 || p.Declared != nil && p.Declared.Type != Plain {
+		return v
+	}
 	// A reading that was never negative in the baseline looks unsigned. One
 	// that creeps through zero shows that it is not.
-	if p.Type == Uint16 && p.Habits != nil && p.Habits.Drift > 0 && p.Declared == nil {
-		if below := v - (1 << 16); below >= min(h.anchor, h.low)-2*p.BigStep && h.anchor-below <= 2*p.BigStep+p.Habits.Leeway {
-			return below
-		}
+	below := v - p.modulus()
+	creeps := below >= p.Low && !p.withinLimits(v)
+	if p.Habits != nil && h.seen {
+		creeps = creeps && h.anchor-below <= 2*p.BigStep+p.Habits.Leeway
+	}
+	if creeps {
+		return below
 	}
 	return v
-}
-
-func (s *side) findClashes(state *State, finding *Finding) {
-	for _, c := range s.block.Clashes {
-		a, b := &s.histories[c.A], &s.histories[c.B]
-		involved := c.A >= s.from && c.A < s.to || c.B >= s.from && c.B < s.to
-		if involved && a.seen && b.seen && a.last == c.ValueA && b.last == c.ValueB {
-			state[clash] = max(state[clash], c.Rarity)
-			finding.note(Finding{
-				Cause: Clashing,
-				Point: &s.block.Points[c.A], Value: c.ValueA,
-				Other: &s.block.Points[c.B], Against: c.ValueB,
-			})
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"icsdqn/record"
 )
@@ -30,7 +31,8 @@ type register struct {
 type pairing struct {
 	samples, floats int // floats counts values of a size that plants measure
 	// When the high word of a real pair moves, the low word is thrown far.
-	moves, thrown int
+	// A noisy neighbour is thrown just as far while the high word is still.
+	moves, thrown, thrownAlone int
 }
 
 func (c census) at(address uint32) *register {
@@ -78,11 +80,14 @@ func (p *pairing) add(high, low, lastHigh, lastLow uint16, hasLast bool) {
 	if size == 0 || size > 1e-6 && size < 1e10 || math.IsNaN(size) && high&0x7fff == 0x7fc0 {
 		p.floats++
 	}
-	if hasLast && high != lastHigh {
-		p.moves++
-		if math.Abs(float64(low)-float64(lastLow)) > 2048 {
+	switch far := math.Abs(float64(low)-float64(lastLow)) > 2048; {
+	case !hasLast:
+	case high != lastHigh:
+		if p.moves++; far {
 			p.thrown++
 		}
+	case far:
+		p.thrownAlone++
 	}
 }
 
@@ -91,6 +96,8 @@ func (p *pairing) add(high, low, lastHigh, lastLow uint16, hasLast bool) {
 func (p pairing) weigh(high, low *register) (Type, float64) {
 	float := high.max > 0 && p.floats*100 >= p.samples*99
 	thrown := float64(p.thrown) / float64(max(p.moves, 1))
+	// A low word that is thrown about carries into the high word now and then.
+	carries := p.moves*64 >= p.thrownAlone
 	switch {
 	case float && thrown >= 0.5:
 		return Float32, 2 + thrown
@@ -98,13 +105,23 @@ func (p pairing) weigh(high, low *register) (Type, float64) {
 		return Float32, 1 // a small ripple on a large value
 	case float && p.moves > 0 && low.max == 0 && (high.bits&1 == 0 || high.min == 0):
 		return Float32, 0.5 // round numbers leave the low bits empty
-	case p.moves > 0 && thrown >= 0.9 && low.max-low.min > 1<<15 && high.narrow():
+	case high.min == high.max && low.min == low.max && typedByHand(high.min, low.min):
+		return Float32, 0.25
+	case p.moves > 0 && thrown >= 0.9 && carries && low.max-low.min > 1<<15 && high.narrow():
+		weight := 1 + float64(p.moves)/float64(p.samples)/2
 		if high.signed() {
-			return Int32, 1 + thrown/2
+			return Int32, weight
 		}
-		return Uint32, 1 + thrown/2
+		return Uint32, weight
 	}
 	return Plain, 0
+}
+
+// typedByHand reports whether two words are a float of a few digits, such as 12.5.
+func typedByHand(high, low uint16) bool {
+	v := float64(math.Float32frombits(uint32(high)<<16 | uint32(low)))
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 4, 32), 32)
+	return rounded == v && math.Abs(v) >= 1e-3 && math.Abs(v) <= 1e6
 }
 
 // signed reports whether the register's values lie closer together as int16.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 
 	"icsdqn/features"
@@ -24,6 +25,10 @@ func (v Verdict) Reason(r *record.Record) string {
 
 func explain(f features.Finding, r *record.Record, access string) string {
 	if f.Point != nil {
+		// Engineers take a bare address for a register.
+		if table := cmp.Or(r.Span().Table, r.Op.Write.Table); table.HoldsBits() {
+			access += " " + table.String()
+		}
 		return fmt.Sprintf("%s %s: %s, %s", access, f.Point.Title(), f.Point.Format(f.Value), explainValue(f))
 	}
 	return modbus.Describe(r.Op) + ": " + explainMessage(f, r)

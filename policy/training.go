@@ -53,7 +53,7 @@ func (t *Training) Doubts() []string {
 		doubts = append(doubts, fmt.Sprintf("%d records in its last %s were unlike all before them, so the plant was still showing new behaviour", h.ByRule, round(h.Duration)))
 	}
 	if !t.Baseline.ReadingsSettled {
-		doubts = append(doubts, "readings that stood still in its first half moved in the second, so only wildly wrong readings are flagged")
+		doubts = append(doubts, "readings that stood still in its first half moved in the second, so more may, and only readings that moved often are judged")
 	}
 	return doubts
 }
@@ -73,6 +73,8 @@ func (t *Training) Summary() string {
 	switch flagged := h.ByRule + h.ByDQN; {
 	case h.Records == 0:
 		line("False alarms", "unknown: there was too little traffic to hold any out")
+	case h.Duration < 5*time.Minute:
+		line("False alarms", "%d in %d held-out records over %s, which is too short to predict a daily rate", flagged, h.Records, round(h.Duration))
 	case flagged == 0:
 		// The rule of three: a 95% bound on something that was never seen.
 		line("False alarms", "none in %d held-out records over %s: expect under %.0f a day", h.Records, round(h.Duration), h.PerDay(3))

@@ -21,7 +21,7 @@ type Trial struct {
 const (
 	// minThreshold keeps a quiet site from spending its budget on Records
 	// that the network itself takes for normal.
-	minThreshold = 0.25
+	minThreshold = 0.3
 	// With few Records to go by, the network must be surer.
 	unprovenThreshold = 0.8
 )
