@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"icsdqn/internal/config"
 	"icsdqn/internal/proxy"
 	"icsdqn/internal/testenv"
 	"icsdqn/modbus"
@@ -27,11 +28,14 @@ const bareProxyVariable = "ICSDQN_BENCH_PROXY"
 
 func init() {
 	if device := os.Getenv(bareProxyVariable); device != "" {
-		l, err := net.FileListener(os.NewFile(3, "listener"))
-		if err == nil {
-			err = proxy.Serve(context.Background(), l, proxy.Config{Device: device, Judge: func(*record.Record) bool { return false }})
+		p := proxy.New(func(*record.Record) bool { return false }, nil)
+		c, _ := config.OneDevice(0, "127.0.0.1:0", device)
+		if err := p.Apply(c.Modbus); err != nil {
+			log.Fatal(err)
 		}
-		log.Fatal(err)
+		p.Start(context.Background())
+		fmt.Println(p.Health().Devices[0].Listen[0])
+		select {}
 	}
 }
 
@@ -132,7 +136,9 @@ func startRoutes(b *testing.B) (addresses [len(routeNames)]string) {
 
 	ours := exec.Command(os.Args[0])
 	ours.Env = append(os.Environ(), bareProxyVariable+"="+device.Addr().String())
-	addresses[viaProxy] = startListening(b, ours)
+	out, _ := ours.StdoutPipe()
+	startListening(b, ours)
+	_, _ = fmt.Fscanln(out, &addresses[viaProxy])
 	return addresses
 }
 

@@ -5,91 +5,138 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"icsdqn/internal/config"
 	"icsdqn/internal/events"
 	"icsdqn/internal/gateway"
-	"icsdqn/modbus"
 	"icsdqn/policy"
 )
 
 func runCommand() *cobra.Command {
-	var c gateway.Config
-	var mode string
+	var f runFlags
+	var check bool
 	cmd := &cobra.Command{
-		Use:   "run --listen ADDR --device ADDR --mode learn|monitor|enforce",
-		Short: "Stand in front of a Modbus/TCP device",
-		Long: `Stand between Modbus/TCP clients and a device, until stopped.
+		Use:   "run --config FILE | --listen ADDR --device ADDR --mode learn|monitor|enforce",
+		Short: "Stand in front of Modbus devices",
+		Long: `Stand between Modbus clients and devices, until stopped.
 
   learn    forward everything, record it as normal, and make a checkpoint
            from it now and then and when stopped
   monitor  forward everything, and report what looks wrong
   enforce  refuse what looks wrong, and report it
 
-Alerts go to standard output as EVE JSON lines, and logs to standard error.`,
+Alerts go to standard output as EVE JSON lines, and logs to standard error.
+SIGHUP reads the settings, the rules and the model again.`,
 		Example: `  icsdqn run --listen :5020 --device 192.0.2.10:502 --mode learn
-  icsdqn run --listen :5020 --device 192.0.2.10:502 --mode enforce > alerts.jsonl`,
+  icsdqn run --listen :5020 --device 192.0.2.10:502 --mode enforce > alerts.jsonl
+  icsdqn run --config icsdqn.yaml --check`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if c.Mode, err = policy.ParseMode(mode); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.checkUsage(cmd); err != nil {
 				return usageError{err}
 			}
-			if c.Listen, err = hostPort("--listen", c.Listen); err != nil {
-				return err
-			}
-			if c.Device, err = hostPort("--device", c.Device); err != nil {
-				return err
-			}
-			if c.Data == "" {
-				return usageError{errors.New("--data is empty; name a folder")}
-			}
-			c.Alerts = events.JSONLines(os.Stdout)
-			c.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
-
-			// The plant must not lose its gateway because a log reader quit.
-			signal.Ignore(syscall.SIGPIPE)
-			ctx, stop := untilStopped(cmd.Context())
-			defer stop()
-			g, err := gateway.Open(c)
+			c, err := f.load()
 			if err != nil {
 				return err
 			}
-			return g.Serve(ctx)
+			if !check {
+				return serve(cmd.Context(), c, f.load)
+			}
+			if err := gateway.Check(c); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "The settings are valid, for %s mode.\n", c.Mode)
+			return err
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.Listen, "listen", "", "`ADDR` that clients connect to, as host:port or :port")
-	flags.StringVar(&c.Device, "device", "", "`ADDR` of the device, as host:port; the port is 502 if left out")
-	flags.StringVar(&mode, "mode", "", "`MODE`: learn, monitor or enforce")
-	flags.StringVar(&c.Model, "model", "", "checkpoint `FILE` to judge with, in place of the one in --data; learn mode writes a copy there")
-	flags.StringVar(&c.Data, "data", "icsdqn-data", "`DIR` where learn mode keeps recorded traffic and its checkpoint")
-	for _, name := range []string{"listen", "device", "mode"} {
-		cobra.CheckErr(cmd.MarkFlagRequired(name))
-	}
+	flags.StringVar(&f.file, "config", "", "YAML `FILE` with the devices and all other settings")
+	flags.BoolVar(&check, "check", false, "check the settings, the rules and the model, and exit")
+	flags.StringVar(&f.listen, "listen", "", "`ADDR` that clients connect to, as host:port or :port")
+	flags.StringVar(&f.device, "device", "", "`ADDR` of the device, as host:port; the port is 502 if left out")
+	flags.StringVar(&f.modeName, "mode", "", "`MODE`: learn, monitor or enforce")
+	flags.StringVar(&f.model, "model", "", "checkpoint `FILE` to judge with, in place of the one in --data; learn mode writes a copy there")
+	flags.StringVar(&f.data, "data", config.DefaultData, "`DIR` where learn mode keeps recorded traffic and its checkpoint")
 	return cmd
 }
 
-// hostPort checks an address, and adds Modbus's port if it has none.
-func hostPort(flag, address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
+// runFlags is a configuration file's name, or else the short form.
+type runFlags struct {
+	file                                  string
+	listen, device, modeName, model, data string
+	mode                                  policy.Mode
+}
+
+func (f *runFlags) checkUsage(cmd *cobra.Command) (err error) {
+	given := cmd.Flags().Changed
+	if f.file != "" {
+		for _, name := range []string{"listen", "device", "mode", "model", "data"} {
+			if given(name) {
+				return fmt.Errorf("--%s cannot go with --config; set it in the file", name)
+			}
+		}
+		return nil
+	}
+	for _, name := range []string{"listen", "device", "mode"} {
+		if !given(name) {
+			return fmt.Errorf("flag %q not set; give --listen, --device and --mode, or --config FILE", name)
+		}
+	}
+	if f.listen, err = config.HostPort(f.listen); err != nil {
+		return fmt.Errorf("--listen %w", err)
+	}
+	if f.device, err = config.HostPort(f.device); err != nil {
+		return fmt.Errorf("--device %w", err)
+	}
+	if f.data == "" {
+		return errors.New("--data is empty; name a folder")
+	}
+	f.mode, err = policy.ParseMode(f.modeName)
+	return err
+}
+
+func (f *runFlags) load() (config.Config, error) {
+	if f.file != "" {
+		return config.Load(f.file)
+	}
+	c, err := config.OneDevice(f.mode, f.listen, f.device)
+	c.Model, c.Data = f.model, f.data
+	return c, err
+}
+
+// serve runs a gateway until it is stopped, and reloads it at each SIGHUP.
+func serve(ctx context.Context, c config.Config, reload func() (config.Config, error)) error {
+	// The plant must not lose its gateway because a log reader quit.
+	signal.Ignore(syscall.SIGPIPE)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	g, err := gateway.Open(gateway.Config{Config: c, Alerts: events.JSONLines(os.Stdout), Log: log})
 	if err != nil {
-		host, port = strings.Trim(address, "[]"), strconv.Itoa(modbus.Port)
+		return err
 	}
-	_, badPort := strconv.ParseUint(port, 10, 16)
-	_, notIP := netip.ParseAddr(host)
-	_, notNumber := strconv.Atoi(host)
-	if address == "" || badPort != nil || notNumber == nil || notIP != nil && strings.ContainsAny(host, ":/ ") {
-		return "", usageError{fmt.Errorf("%s %q is not an address; write host:port, such as 192.0.2.10:502", flag, address)}
-	}
-	return net.JoinHostPort(host, port), nil
+	go func() {
+		for range hangups {
+			c, err := reload()
+			if err == nil {
+				err = g.Reload(c)
+			}
+			if err != nil {
+				log.Error("not reloaded; the old settings stay in force", "error", err)
+			} else {
+				log.Info("reloaded")
+			}
+		}
+	}()
+	return g.Serve(ctx)
 }
 
 // untilStopped returns a context that ends at SIGINT or SIGTERM. A second

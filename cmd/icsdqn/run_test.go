@@ -32,18 +32,6 @@ func TestRunRefusals(t *testing.T) {
 	})
 }
 
-func TestHostPort(t *testing.T) {
-	for given, want := range map[string]string{
-		"192.0.2.1:5020": "192.0.2.1:5020", "192.0.2.1": "192.0.2.1:502", "plc": "plc:502", ":5020": ":5020",
-		"::1": "[::1]:502", "[::1]": "[::1]:502", "[::1]:5020": "[::1]:5020",
-		"": "", "5020": "", "plc:": "", "plc:70000": "", "tcp://plc": "", "tcp://plc:502": "",
-	} {
-		if got, err := hostPort("--device", given); got != want || (err != nil) != (want == "") {
-			t.Errorf("%q gave %q, %v; want %q", given, got, err, want)
-		}
-	}
-}
-
 func startGasDevice(t *testing.T) *sim.GasDevice {
 	t.Helper()
 	device, err := sim.StartGasDevice(2)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/simonvetter/modbus"
 
+	"icsdqn/internal/config"
 	"icsdqn/internal/events"
 	"icsdqn/internal/gateway"
 	"icsdqn/internal/sim"
@@ -57,11 +58,17 @@ func (p *plant) connect(ctx context.Context) error {
 	}
 	p.undo = append(p.undo, p.device.Close)
 
+	settings, err := config.OneDevice(policy.Learn, "127.0.0.1:0", p.device.Addr)
+	if err != nil {
+		return err
+	}
+	settings.Data = data
+
 	// The gateway outlives ctx, so that stop can take things down in order.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	p.gateway, err = gateway.Open(gateway.Config{
-		Listen: "127.0.0.1:0", Device: p.device.Addr, Mode: policy.Learn, Data: data,
-		Log: slog.New(slog.DiscardHandler),
+		Config: settings,
+		Log:    slog.New(slog.DiscardHandler),
 		Alerts: func(batch []events.Event) error {
 			for _, e := range batch {
 				select {

@@ -1,20 +1,18 @@
-// Package gateway puts the pieces together: a proxy whose every message is
-// judged or, in learn mode, recorded and learned from.
+// Package gateway puts the pieces together, in two halves. The links (links.go)
+// carry traffic and show each message to a function. The rest is behind that
+// function: it judges the message or, in learn mode, records it to learn from.
 package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"icsdqn/internal/config"
 	"icsdqn/internal/events"
-	"icsdqn/internal/proxy"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
@@ -24,27 +22,23 @@ const lossReportPeriod = 5 * time.Second
 
 // Config is what a Gateway starts with.
 type Config struct {
-	// Listen and Device are host:port.
-	Listen, Device string
-	Mode           policy.Mode
-	// Data is the folder of learn mode's pool and checkpoint.
-	Data string
-	// Model, if not empty, is the checkpoint to judge with in place of the one
-	// in Data. Learn mode writes a copy of its checkpoint there.
-	Model  string
+	config.Config
 	Alerts events.Sink
 	Log    *slog.Logger
 
 	firstCheckpoint time.Duration // in place of firstWait, for tests
 }
 
-// A Gateway stands between Modbus/TCP clients and one device.
+// A Gateway stands between clients and devices.
 type Gateway struct {
 	log      *slog.Logger
-	listener net.Listener
-	device   netip.AddrPort
+	links    *links
 	alerts   *events.Queue
 	learning *learning // nil unless it started in learn mode
+
+	changing sync.Mutex // guards the next two, and orders the changes of engine
+	settings config.Config
+	stopping bool
 
 	// engine judges, and is nil in learn mode.
 	engine                     atomic.Pointer[policy.Engine]
@@ -57,38 +51,33 @@ type Counts struct{ Messages, Flagged, Blocked uint64 }
 // Open does everything that can fail at the start, and begins to listen. The
 // caller must then call Serve.
 func Open(c Config) (*Gateway, error) {
-	g := &Gateway{log: c.Log}
-	var err error
-	if g.device, err = resolveDevice(c.Device); err != nil {
+	loaded, err := loadModel(&c.Config)
+	if err != nil {
 		return nil, err
 	}
-	var modelPath string
-	var training *policy.Training
-	if c.Mode != policy.Learn {
-		if modelPath, training, err = g.loadModel(c); err != nil {
-			return nil, err
-		}
+	g := &Gateway{log: c.Log, settings: c.Config}
+	g.links = newLinks(g.judge, c.Log)
+	if err = g.links.apply(&c.Config); err == nil && c.Mode == policy.Learn {
+		g.learning, err = openLearning(c)
 	}
-	if g.listener, err = listen(c.Listen, g.device); err != nil {
+	if err != nil {
+		g.links.close()
 		return nil, err
-	}
-	if c.Mode == policy.Learn {
-		if g.learning, err = openLearning(c); err != nil {
-			return nil, errors.Join(err, g.listener.Close())
-		}
 	}
 	g.alerts = events.NewQueue(c.Alerts)
-	g.log.Info("listening", "address", g.Addr(), "device", g.device, "mode", c.Mode)
-	if c.Mode == policy.Learn {
-		g.log.Info("all traffic is taken as normal", "data", c.Data)
-	} else {
-		logTraining(g.log, "judging with a checkpoint", modelPath, training)
-	}
+	g.use(c.Mode, loaded.model)
+	g.announce(loaded)
 	return g, nil
 }
 
-// Addr returns the address that clients connect to.
-func (g *Gateway) Addr() string { return g.listener.Addr().String() }
+func (g *Gateway) announce(loaded loadedModel) {
+	g.links.announce(&g.settings)
+	if g.settings.Mode == policy.Learn {
+		g.log.Info("all traffic is taken as normal", "data", g.settings.Data)
+	} else {
+		logTraining(g.log, "judging with a checkpoint", loaded.path, loaded.training)
+	}
+}
 
 // Counts returns the counts so far. A message is counted before it is
 // forwarded or refused.
@@ -98,47 +87,56 @@ func (g *Gateway) Counts() Counts {
 
 // Switch changes the mode and the model in one step, between two messages,
 // and drops no connection. Learn mode takes no model.
-func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) error {
-	if mode == policy.Learn {
-		if g.learning == nil {
-			return errNoPool
-		}
-		if g.engine.Load() != nil {
-			g.learning.pool.EndWindow()
-			g.engine.Store(nil)
-		}
-		return nil
-	}
-	if model == nil {
+func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) (err error) {
+	g.changing.Lock()
+	defer g.changing.Unlock()
+	switch {
+	case mode == policy.Learn && g.learning == nil:
+		return errNoPool
+	case mode == policy.Learn:
+	case model == nil:
 		return fmt.Errorf("%s mode needs a model", mode)
+	default:
+		if model, err = bind(model, &g.settings); err != nil {
+			return err
+		}
 	}
-	bound, err := model.Bind(g.device.Addr())
-	if err != nil {
-		return err
-	}
-	g.engine.Store(policy.NewEngine(bound, mode))
+	g.use(mode, model)
 	return nil
+}
+
+// use takes a bound model.
+func (g *Gateway) use(mode policy.Mode, model *policy.Model) {
+	switch engine := g.engine.Load(); {
+	case mode != policy.Learn:
+		g.engine.Store(policy.NewEngine(model, mode))
+	case engine != nil:
+		g.learning.pool.EndWindow()
+		g.engine.Store(nil)
+	}
 }
 
 // Serve forwards until ctx ends, then releases everything. In learn mode it
 // makes a last checkpoint before it returns.
-func (g *Gateway) Serve(ctx context.Context) error {
-	g.probeDevice(ctx) // before any client, as some devices take one connection
-	ctx, stop := context.WithCancel(ctx)
+func (g *Gateway) Serve(ctx context.Context) (err error) {
+	g.links.start(ctx)
 	var background sync.WaitGroup
 	background.Go(func() { g.reportLosses(ctx) })
 	if g.learning != nil {
 		background.Go(func() { g.learnPeriodically(ctx) })
 	}
-	err := proxy.Serve(ctx, g.listener, proxy.Config{Device: g.device.String(), Judge: g.judge, Log: g.log})
-	stop()
+	<-ctx.Done()
+	g.changing.Lock()
+	g.stopping = true
+	g.changing.Unlock()
+	g.links.close()
 	background.Wait()
 
 	if lost := g.alerts.Close(); lost > 0 {
 		g.log.Warn(alertsDropped, "total", lost)
 	}
 	if g.learning != nil {
-		err = errors.Join(err, g.finishLearning(context.WithoutCancel(ctx)))
+		err = g.finishLearning(context.WithoutCancel(ctx))
 	}
 	counts := g.Counts()
 	g.log.Info("stopped", "messages", counts.Messages, "flagged", counts.Flagged, "blocked", counts.Blocked)

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"icsdqn/checkpoints"
+	"icsdqn/internal/config"
 	"icsdqn/internal/events"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
@@ -74,7 +75,15 @@ type site struct {
 	alerts []events.Event // read it after stop
 }
 
-func startSite(t *testing.T, c Config) *site {
+// A setup is what the tests vary. Device is the simulated one if empty.
+type setup struct {
+	Mode                policy.Mode
+	Data, Model, Device string
+	Alerts              events.Sink
+	firstCheckpoint     time.Duration
+}
+
+func startSite(t *testing.T, c setup) *site {
 	t.Helper()
 	s := &site{lines: make(logLines, 100)}
 	var err error
@@ -87,8 +96,10 @@ func startSite(t *testing.T, c Config) *site {
 	if c.Alerts == nil {
 		c.Alerts = func(batch []events.Event) error { s.alerts = append(s.alerts, batch...); return nil }
 	}
-	c.Listen, c.Log = "127.0.0.1:0", slog.New(slog.NewTextHandler(s.lines, nil))
-	s.Gateway, err = Open(c)
+	settings, err := config.OneDevice(c.Mode, "127.0.0.1:0", c.Device)
+	must(t, err)
+	settings.Data, settings.Model = c.Data, c.Model
+	s.Gateway, err = Open(Config{Config: settings, Alerts: c.Alerts, Log: slog.New(slog.NewTextHandler(s.lines, nil)), firstCheckpoint: c.firstCheckpoint})
 	must(t, err)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -138,7 +149,7 @@ func (s *site) awaitLog(t *testing.T, text string) {
 
 func TestEnforceBlocksBothWaysAndKeepsTheConnection(t *testing.T) {
 	path, _ := trainedFile(t)
-	s := startSite(t, Config{Mode: policy.Enforce, Model: path})
+	s := startSite(t, setup{Mode: policy.Enforce, Model: path})
 	s.cycles(t, 50)
 	if s.attackArrives(t) {
 		t.Error("the attack arrived")
@@ -160,7 +171,7 @@ func TestEnforceBlocksBothWaysAndKeepsTheConnection(t *testing.T) {
 
 func TestSwitchBetweenMessages(t *testing.T) {
 	path, model := trainedFile(t)
-	s := startSite(t, Config{Mode: policy.Monitor, Model: path})
+	s := startSite(t, setup{Mode: policy.Monitor, Model: path})
 	if !s.attackArrives(t) || s.Counts().Flagged == 0 || s.Counts().Blocked > 0 {
 		t.Errorf("monitor must report and forward, but counts %+v", s.Counts())
 	}
@@ -175,7 +186,7 @@ func TestSwitchBetweenMessages(t *testing.T) {
 
 func TestSwitchUnderTraffic(t *testing.T) {
 	_, model := trainedFile(t)
-	s := startSite(t, Config{Mode: policy.Learn, Data: t.TempDir()})
+	s := startSite(t, setup{Mode: policy.Learn, Data: t.TempDir()})
 	var switching sync.WaitGroup
 	switching.Go(func() {
 		for range 50 {
@@ -195,7 +206,7 @@ func TestSwitchUnderTraffic(t *testing.T) {
 func TestStuckAlertReaderDoesNotHoldUpForwarding(t *testing.T) {
 	path, _ := trainedFile(t)
 	unstick := make(chan struct{})
-	s := startSite(t, Config{Mode: policy.Enforce, Model: path, Alerts: func([]events.Event) error { <-unstick; return nil }})
+	s := startSite(t, setup{Mode: policy.Enforce, Model: path, Alerts: func([]events.Event) error { <-unstick; return nil }})
 	for i := 0; i < 50_000 && s.Gateway.alerts.Dropped() == 0; i++ {
 		if s.attackArrives(t) {
 			t.Fatalf("attack %d arrived", i)
@@ -207,7 +218,7 @@ func TestStuckAlertReaderDoesNotHoldUpForwarding(t *testing.T) {
 }
 
 func TestLearnsPeriodicallyAndAcrossRestarts(t *testing.T) {
-	c := Config{Mode: policy.Learn, Data: t.TempDir(), Model: filepath.Join(t.TempDir(), "copy.ckpt")}
+	c := setup{Mode: policy.Learn, Data: t.TempDir(), Model: filepath.Join(t.TempDir(), "copy.ckpt")}
 	first := startSite(t, c)
 	first.cycles(t, 200)
 	must(t, first.stop())
@@ -226,7 +237,7 @@ func TestLearnsPeriodicallyAndAcrossRestarts(t *testing.T) {
 func TestLearnSparesAModelPutThereMeanwhile(t *testing.T) {
 	theirs, _ := trainedFile(t)
 	data := t.TempDir()
-	s := startSite(t, Config{Mode: policy.Learn, Data: data})
+	s := startSite(t, setup{Mode: policy.Learn, Data: data})
 	s.cycles(t, 200)
 	must(t, os.Rename(theirs, filepath.Join(data, checkpointFile)))
 	if err := s.stop(); err == nil || !strings.Contains(err.Error(), "will not overwrite") {
@@ -246,19 +257,8 @@ func freeAddress(t *testing.T) string {
 }
 
 func TestUnreachableDeviceAndNoTraffic(t *testing.T) {
-	s := startSite(t, Config{Mode: policy.Learn, Data: t.TempDir(), Device: freeAddress(t)})
+	s := startSite(t, setup{Mode: policy.Learn, Data: t.TempDir(), Device: freeAddress(t)})
 	s.awaitLog(t, "the device is unreachable")
 	must(t, s.stop())
 	s.awaitLog(t, "no traffic has been recorded")
-}
-
-func TestRefusesToForwardToItself(t *testing.T) {
-	address := freeAddress(t)
-	if _, err := Open(Config{Listen: address, Device: address, Mode: policy.Learn}); err == nil || !strings.Contains(err.Error(), "the gateway itself") {
-		t.Errorf("Open gave %v", err)
-	}
-	device := netip.MustParseAddrPort("127.0.0.1:502")
-	if !reaches(device, &net.TCPAddr{IP: net.IPv6unspecified, Port: 502}) || reaches(device, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2), Port: 502}) {
-		t.Error("wrong about which listeners a loopback address reaches")
-	}
 }

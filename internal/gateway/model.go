@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"icsdqn/checkpoints"
+	"icsdqn/internal/config"
 	"icsdqn/policy"
 )
 
@@ -20,20 +22,45 @@ const (
 	checkpointFile = "learned.ckpt"
 )
 
-// loadModel starts judging with the configured model, and says which it was.
-func (g *Gateway) loadModel(c Config) (path string, _ *policy.Training, _ error) {
-	path = cmp.Or(c.Model, filepath.Join(c.Data, checkpointFile))
+// A loadedModel is bound to the configured devices. It is zero in learn mode.
+type loadedModel struct {
+	path     string
+	model    *policy.Model
+	training *policy.Training
+}
+
+func loadModel(c *config.Config) (loadedModel, error) {
+	if c.Mode == policy.Learn {
+		return loadedModel{}, nil
+	}
+	path := cmp.Or(c.Model, filepath.Join(c.Data, checkpointFile))
 	checkpoint, err := checkpoints.LoadWithModel(path)
 	if c.Model == "" && errors.Is(err, fs.ErrNotExist) {
-		return "", nil, fmt.Errorf("%s mode needs a model, and learn mode has left none in %s; give --model FILE, or run with --mode learn first", c.Mode, c.Data)
+		err = fmt.Errorf("%s mode needs a model, and learn mode has left none in %s; give --model FILE, or run with --mode learn first", c.Mode, c.Data)
 	}
 	if err != nil {
-		return "", nil, err
+		return loadedModel{}, err
 	}
-	if err := g.Switch(c.Mode, checkpoint.Model); err != nil {
-		return "", nil, fmt.Errorf("%s: %w", path, err)
+	model, err := bind(checkpoint.Model, c)
+	if err != nil {
+		return loadedModel{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return path, &checkpoint.Training, nil
+	return loadedModel{path, model, &checkpoint.Training}, nil
+}
+
+// bind refuses a model that would block all of some device's traffic.
+func bind(model *policy.Model, c *config.Config) (*policy.Model, error) {
+	live := addresses(c)
+	if len(live) == 1 && len(c.Passive) == 0 {
+		return model.Bind(live[0])
+	}
+	known := model.Profile.Addresses()
+	for i, address := range live {
+		if !slices.Contains(known, address) {
+			return nil, fmt.Errorf("the model does not know the device %s; learn its traffic, or give the address that it was trained at as known_as", c.Modbus.Devices[i].Name)
+		}
+	}
+	return model, nil
 }
 
 // logTraining tells how far a model can be trusted.

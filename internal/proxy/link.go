@@ -70,7 +70,7 @@ func (b *backoff) fail() {
 func (s *session) connect(stopped context.Context) {
 	s.redial.wait(stopped)
 	dialer := net.Dialer{Timeout: s.timeout}
-	conn, err := dialer.DialContext(stopped, "tcp", s.device.String())
+	conn, err := dialer.DialContext(stopped, "tcp", s.device.settings.Load().Address.String())
 	if err != nil {
 		if s.redial.pause == 0 && stopped.Err() == nil {
 			s.warn("cannot reach the device; its clients get exception 0A", "error", err)

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -53,18 +52,17 @@ func listen(t *testing.T, address string) *net.TCPListener {
 
 func newRig(t *testing.T, timeout time.Duration) *rig {
 	t.Helper()
-	l := listen(t, "127.0.0.1:0")
-	r := &rig{t: t, address: l.Addr().String(), device: listen(t, "127.0.0.1:0")}
+	r := &rig{t: t, device: listen(t, "127.0.0.1:0")}
 	var log bytes.Buffer
-	config := Config{Device: r.device.Addr().String(), Timeout: timeout, Judge: r.judge, Log: slog.New(slog.NewTextHandler(&log, nil))}
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- Serve(ctx, l, config) }()
+	p := New(r.judge, slog.New(slog.NewTextHandler(&log, nil)))
+	p.Start(t.Context())
+	d := Device{Listen: []string{"127.0.0.1:0"}, Endpoint: Endpoint{Address: addrPort(r.device.Addr())}, Timeout: timeout}
+	if err := p.Apply(Settings{Devices: []Device{d.WithDefaults()}, Limits: DefaultLimits}); err != nil {
+		t.Fatal(err)
+	}
+	r.address = p.Health().Devices[0].Listen[0]
 	r.stop = sync.OnceValue(func() string {
-		cancel()
-		if err := <-done; err != nil {
-			t.Errorf("Serve: %v", err)
-		}
+		p.Close()
 		return log.String()
 	})
 	t.Cleanup(func() { r.stop() })

@@ -1,173 +1,185 @@
-// Package proxy relays Modbus/TCP between clients and one device, and lets a
+// Package proxy relays Modbus between TCP clients and devices, and lets a
 // judge stop any request or reply. It knows nothing of how the judge decides.
 //
-// Each client has a session (session.go) with its own link to the device
-// (link.go), and a queue of the requests that it is owed a reply to (queue.go).
+// A listener (listen.go) gives each client a session (session.go), with a queue
+// of the requests that it is owed a reply to (queue.go). Those that pass go to
+// a line (line.go), which is the session's own or shared by all. A line decides
+// what is sent when, over one connection to the device at a time (link.go).
+//
+// Locks are taken in the order Proxy, line, session, peer.
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/netip"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"icsdqn/record"
 )
 
-// Config says where a proxy forwards to, and who decides what passes.
-type Config struct {
-	// Device is the device's host and port. A name is resolved once, at the start.
-	Device string
-	// Timeout is how long the device may take to accept a connection or to
-	// reply. Zero means DefaultTimeout.
-	Timeout time.Duration
-	// Judge sees every request and every reply, also the late and unsolicited
-	// ones that are dropped whatever it says. Calls for one connection never
-	// overlap, but those for different connections do. The Record is reused.
-	Judge func(*record.Record) (block bool)
-	// Log gets trouble with connections, at a bounded rate. It may be nil.
-	Log *slog.Logger
-}
+// stopGrace lets a write that the device is executing be acknowledged.
+const stopGrace = 250 * time.Millisecond
 
-// The proxy's defaults and limits.
-const (
-	DefaultTimeout = 3 * time.Second
-
-	// Connections past these limits are closed at once. The second keeps one
-	// address from locking the others out.
-	MaxConnections          = 4096
-	MaxConnectionsPerClient = 1024
-	// MaxInFlight is how many requests of one connection may await their
-	// replies. Further ones wait their turn, unread.
-	MaxInFlight = 128
-
-	// stopGrace lets a write that the device is executing be acknowledged.
-	stopGrace   = 250 * time.Millisecond
-	acceptPause = 50 * time.Millisecond
-)
-
-type proxy struct {
-	device  netip.AddrPort
-	timeout time.Duration
-	judge   func(*record.Record) bool
-	log     *eventLog
+// A Proxy serves any number of devices. Its settings can change while it runs.
+type Proxy struct {
+	judge    func(*record.Record) (block bool)
+	log      *eventLog
+	settings atomic.Pointer[Settings]
+	unrouted atomic.Uint64
+	running  sync.WaitGroup // every goroutine but the log's
 
 	mu        sync.Mutex
-	total     int
+	started   bool
+	devices   []*device
+	listeners []*listener
+	sessions  map[*session]struct{}
 	perClient map[netip.Addr]int
 }
 
-// Serve relays the connections that l accepts until ctx ends, and then returns
-// nil. By the time that it returns, l is closed and its goroutines are gone.
-func Serve(ctx context.Context, l net.Listener, c Config) error {
-	defer l.Close()
-	device, err := resolve(c.Device, addrPort(l.Addr()))
+// A device is the part of a Device that outlives a change of its settings.
+type device struct {
+	*vitals
+	settings atomic.Pointer[Device]
+	// When stopping ends no more requests are taken, and when stopped ends no
+	// more replies are awaited.
+	stopping, stopped context.Context
+	stop, kill        context.CancelFunc
+}
+
+// New returns a Proxy without devices, which must be closed.
+//
+// The judge sees every request and every reply, also the late and unsolicited
+// ones that are dropped whatever it says. It is called from many goroutines,
+// and the Record is reused. The log gets trouble, at a bounded rate.
+func New(judge func(*record.Record) (block bool), log *slog.Logger) *Proxy {
+	return &Proxy{judge: judge, log: newEventLog(log), sessions: map[*session]struct{}{}, perClient: map[netip.Addr]int{}}
+}
+
+// Apply puts s in force, or returns an error and changes nothing. It ends only
+// the connections of devices that s no longer has. Calls must not overlap.
+func (p *Proxy) Apply(s Settings) error {
+	listeners, err := p.openListeners(&s)
 	if err != nil {
 		return err
 	}
-	p := &proxy{
-		device:    device,
-		timeout:   cmp.Or(c.Timeout, DefaultTimeout),
-		judge:     c.Judge,
-		log:       newEventLog(c.Log),
-		perClient: map[netip.Addr]int{},
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.settings.Store(&s)
+	p.replaceDevices(s.Devices)
+	for _, l := range p.listeners {
+		if !slices.Contains(listeners, l) {
+			_ = l.Close()
+		}
 	}
-	defer p.log.close()
-
-	stopping, stop := context.WithCancel(ctx)
-	stopped, kill := context.WithCancel(context.WithoutCancel(ctx))
-	defer kill()
-	context.AfterFunc(stopping, func() { _ = l.Close() })
-
-	var sessions sync.WaitGroup
-	err = p.accept(stopping, l, func(conn net.Conn, client netip.AddrPort) {
-		sessions.Go(func() {
-			defer p.leave(client.Addr())
-			newSession(p, conn, client).run(stopping, stopped)
-		})
-	})
-	stop()
-	defer time.AfterFunc(stopGrace, kill).Stop()
-	sessions.Wait()
-	return err
+	p.listeners = listeners
+	for _, d := range p.devices {
+		for _, key := range d.settings.Load().listenerKeys() {
+			find(listeners, key).device = d
+		}
+	}
+	if p.started {
+		p.startListeners()
+	}
+	return nil
 }
 
-func (p *proxy) accept(ctx context.Context, l net.Listener, serve func(net.Conn, netip.AddrPort)) error {
-	for {
-		conn, err := l.Accept()
-		switch {
-		case err == nil:
-			if client := addrPort(conn.RemoteAddr()); p.enter(client.Addr()) {
-				serve(conn, client)
-			} else {
-				p.log.warn("too many connections; refused a new one", "client", client)
-				_ = conn.Close()
+// replaceDevices keeps a device that has kept its address or else its name.
+func (p *Proxy) replaceDevices(wanted []Device) {
+	old, next := p.devices, make([]*device, len(wanted))
+	for _, identity := range []func(*Device) string{
+		func(d *Device) string { return d.Endpoint.String() },
+		func(d *Device) string { return d.Name },
+	} {
+		for i := range wanted {
+			j := slices.IndexFunc(old, func(d *device) bool { return identity(d.settings.Load()) == identity(&wanted[i]) })
+			if j >= 0 && next[i] == nil {
+				next[i] = old[j]
+				old = slices.Delete(old, j, j+1)
 			}
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accepting clients: %w", err)
-		default: // out of file descriptors, most likely, which passes
-			p.log.warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
 		}
 	}
+	for _, d := range old {
+		p.retire(d)
+	}
+	for i := range next {
+		if next[i] == nil {
+			next[i] = p.newDevice()
+		}
+		next[i].settings.Store(&wanted[i])
+	}
+	p.devices = next
 }
 
-func (p *proxy) enter(client netip.Addr) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.total == MaxConnections || p.perClient[client] == MaxConnectionsPerClient {
-		return false
-	}
-	p.total++
-	p.perClient[client]++
-	return true
+func (p *Proxy) newDevice() *device {
+	d := &device{vitals: newVitals()}
+	d.stopping, d.stop = context.WithCancel(context.Background())
+	d.stopped, d.kill = context.WithCancel(context.Background())
+	return d
 }
 
-func (p *proxy) leave(client netip.Addr) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.total--
-	if p.perClient[client]--; p.perClient[client] == 0 {
-		delete(p.perClient, client)
-	}
-}
-
-func resolve(address string, listener netip.AddrPort) (netip.AddrPort, error) {
-	addr, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return netip.AddrPort{}, fmt.Errorf("device %q: %w; give a host and a port, such as 192.0.2.10:502", address, err)
-	}
-	device := addrPort(addr)
-	if !device.IsValid() || device.Addr().IsUnspecified() || device.Port() == 0 {
-		return device, fmt.Errorf("device %q: give a host and a port, such as 192.0.2.10:502", address)
-	}
-	everywhere := listener.Addr().IsUnspecified() && listener.Port() == device.Port()
-	if device == listener || everywhere && isLocal(device.Addr()) {
-		return device, fmt.Errorf("device %q is the gateway's own listening address; give the device's", address)
-	}
-	return device, nil
-}
-
-func isLocal(ip netip.Addr) bool {
-	own, _ := net.InterfaceAddrs() // without them, only loopback is known to be local
-	for _, addr := range own {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil && prefix.Addr() == ip {
-			return true
+// retire ends a device's sessions, once they have had their replies.
+func (p *Proxy) retire(d *device) {
+	d.stop()
+	var ended []chan struct{}
+	for s := range p.sessions {
+		if s.device == d {
+			ended = append(ended, s.ended)
 		}
 	}
-	return ip.IsLoopback()
+	p.running.Go(func() {
+		defer d.kill()
+		defer time.AfterFunc(stopGrace, d.kill).Stop()
+		for _, session := range ended {
+			<-session
+		}
+	})
 }
 
-// addrPort returns a TCP address with IPv4 unmapped, and zero for any other.
-func addrPort(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	both := tcp.AddrPort()
-	return netip.AddrPortFrom(both.Addr().Unmap(), both.Port())
+// Start begins to take clients. Until then they wait in the listeners' backlogs.
+// It first tries each device, so that a wrong address is told of at once. That
+// is no reason to stop: after a power cut the gateway may be up first.
+func (p *Proxy) Start(ctx context.Context) {
+	p.mu.Lock()
+	var probes sync.WaitGroup
+	for _, d := range p.devices {
+		probes.Go(func() { p.probe(ctx, d) })
+	}
+	p.mu.Unlock()
+	probes.Wait() // before any client, as some devices take one connection
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.started = true
+	p.startListeners()
+}
+
+func (p *Proxy) probe(ctx context.Context, d *device) {
+	const patience = 3 * time.Second
+	settings := d.settings.Load()
+	conn, err := settings.open(ctx, min(settings.Timeout, patience))
+	if err == nil {
+		_ = conn.Close() // nothing was written
+	} else if ctx.Err() == nil {
+		d.down(err)
+		p.log.warn("the device is unreachable; check its address and that it is on", "device", settings.Name, "error", err)
+	}
+}
+
+// Close stops the Proxy, and returns when its goroutines are gone.
+func (p *Proxy) Close() {
+	p.mu.Lock()
+	p.started = false
+	for _, l := range p.listeners {
+		_ = l.Close()
+	}
+	for _, d := range p.devices {
+		p.retire(d)
+	}
+	p.mu.Unlock()
+	p.running.Wait()
+	p.log.close()
 }

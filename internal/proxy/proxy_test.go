@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -284,7 +283,7 @@ func TestConnectionLimit(t *testing.T) {
 	r := newRig(t, patient)
 	r.serveReads()
 	first := r.dial()
-	for range MaxConnectionsPerClient - 1 {
+	for range DefaultLimits.ConnectionsPerClient - 1 {
 		r.dial()
 	}
 	for range 2 * logBurst {
@@ -293,14 +292,4 @@ func TestConnectionLimit(t *testing.T) {
 	first.send(read(1, 10))
 	first.want(reading(1, 10))
 	r.wantLog("too many connections", logBurst)
-}
-
-func TestRefusesABadDeviceAddress(t *testing.T) {
-	for _, device := range []string{"", "127.0.0.1", ":502", "127.0.0.1:0", "itself"} {
-		l := listen(t, "127.0.0.1:0")
-		err := Serve(t.Context(), l, Config{Device: strings.Replace(device, "itself", l.Addr().String(), 1)})
-		if err == nil || !strings.Contains(err.Error(), "give") {
-			t.Errorf("device %q: got %v", device, err)
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"icsdqn/modbus"
@@ -23,7 +24,12 @@ const (
 // A session serves one client's connection. Its own goroutine carries requests,
 // and one for each link carries replies.
 type session struct {
-	*proxy
+	*Proxy
+	device  *device
+	timeout time.Duration
+	ended   chan struct{}
+	evicted bool
+	heard   atomic.Int64
 	client  *peer
 	address netip.AddrPort
 
@@ -40,20 +46,23 @@ type session struct {
 	toClient []byte
 }
 
-func newSession(p *proxy, conn net.Conn, address netip.AddrPort) *session {
-	s := &session{proxy: p, client: newPeer(conn, p.patience()), address: address}
+func newSession(p *Proxy, d *device, conn net.Conn, address netip.AddrPort) *session {
+	settings := d.settings.Load()
+	s := &session{Proxy: p, device: d, timeout: settings.Timeout, address: address, ended: make(chan struct{})}
+	s.client = newPeer(conn, s.patience())
 	s.shrunk.L = &s.mu
-	s.record.Client, s.record.Device.Addr = address.Addr().WithZone(""), p.device.Addr().WithZone("")
-	s.record.Origin = record.Origin{ClientPort: address.Port(), DevicePort: p.device.Port()}
+	s.record.Client, s.record.Device.Addr = address.Addr(), settings.KnownAs
+	s.record.Origin = record.Origin{ClientPort: address.Port(), DevicePort: settings.Address.Port()}
 	return s
 }
 
 // patience is how long a frame may take to arrive or to leave.
-func (p *proxy) patience() time.Duration { return p.timeout + time.Second }
+func (s *session) patience() time.Duration { return s.timeout + time.Second }
 
 // run takes requests until the client is done or stopping ends, and then
 // delivers the replies that are owed, unless stopped ends first.
-func (s *session) run(stopping, stopped context.Context) {
+func (s *session) run() {
+	stopping, stopped := s.device.stopping, s.device.stopped
 	defer context.AfterFunc(stopping, func() { _ = s.client.SetReadDeadline(time.Now()) })()
 	defer context.AfterFunc(stopped, func() { _ = s.client.Close() })()
 
@@ -160,5 +169,5 @@ func (s *session) deliver(now time.Time) {
 }
 
 func (s *session) warn(message string, args ...any) {
-	s.log.warn(message, append([]any{"client", s.address, "device", s.device}, args...)...)
+	s.log.warn(message, append([]any{"client", s.address, "device", s.device.settings.Load().Name}, args...)...)
 }

@@ -1,0 +1,78 @@
+// Package config reads the files that an engineer writes: the gateway's
+// settings and the rules. Every mistake is refused with its line number.
+//
+// A section is a table of keys (yaml.go), so a new setting is one more row.
+package config
+
+import (
+	"errors"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"icsdqn/internal/proxy"
+	"icsdqn/policy"
+)
+
+// DefaultData is the data folder's name, unless one is given.
+const DefaultData = "icsdqn-data"
+
+// Config is a gateway's settings, checked and with the defaults filled in.
+type Config struct {
+	Mode policy.Mode
+	// Data is the folder of learn mode's pool and checkpoint.
+	Data string
+	// Model, if not empty, is the checkpoint to judge with in place of the one
+	// in Data. Learn mode writes a copy of its checkpoint there.
+	Model string
+
+	// Modbus is the devices that the gateway stands in front of.
+	Modbus proxy.Settings
+	// Passive is the network interfaces that it only listens to.
+	Passive []string
+}
+
+// Load reads a configuration file.
+func Load(path string) (Config, error) {
+	c := Config{Modbus: proxy.Settings{Limits: proxy.DefaultLimits}}
+	nearby := pathFrom(path)
+	c.Data, _ = nearby(DefaultData)
+	devices := deviceList{settings: &c.Modbus}
+	file := keys{
+		"mode":        value(&c.Mode, policy.ParseMode),
+		"data":        value(&c.Data, nearby),
+		"model":       value(&c.Model, nearby),
+		"devices":     each(devices.add),
+		"transparent": transparentKeys(&c.Modbus).set,
+		"passive":     values(&c.Passive, text),
+		"actions":     actionKeys(&c.Modbus.Actions).set,
+		"limits":      limitKeys(&c.Modbus.Limits).set,
+	}
+	err := readFile(path, func(root *yaml.Node) error {
+		if err := file.set(root); err != nil {
+			return err
+		}
+		slices.Sort(c.Passive)
+		c.Passive = slices.Compact(c.Passive)
+		switch {
+		case c.Mode == 0:
+			return errors.New("there is no mode; add mode: learn, monitor or enforce")
+		case len(c.Modbus.Devices) == 0 && len(c.Passive) == 0:
+			return errors.New("there is nothing to guard; add devices, or a passive interface")
+		}
+		return devices.check()
+	})
+	return c, err
+}
+
+// OneDevice returns the settings of a gateway with one listener and one
+// Modbus/TCP device, both given as HostPort returns them.
+func OneDevice(mode policy.Mode, listen, device string) (Config, error) {
+	address, err := resolve(device)
+	if err != nil {
+		return Config{}, err
+	}
+	d := proxy.Device{Listen: []string{listen}, Endpoint: proxy.Endpoint{Address: address}}.WithDefaults()
+	c := Config{Mode: mode, Data: DefaultData, Modbus: proxy.Settings{Devices: []proxy.Device{d}, Limits: proxy.DefaultLimits}}
+	return c, checkNoLoop(address, []string{listen})
+}
