@@ -26,6 +26,7 @@ type history struct {
 	away   int // samples since then
 	calm   int // samples since the last leap or odd value
 	steady int // the same, not counting being outside the range
+	strays int // readings in a row that were off the grid
 
 	// low and high are the range, which follows a drifting reading as far as
 	// slack, which time replenishes, pays for.
@@ -128,7 +129,14 @@ func (h *history) compare(p *Point, v float64, m moment) {
 		h.held++ // asking more often does not make a reading frozen
 	}
 	s[isExotic] = flag(exoticOf(v)&^p.Exotic != 0)
-	s[offGrid] = flag(habits.Grid.off(v))
+	// A transmitter that was recalibrated leaves its grid for good.
+	stray := habits.Grid.off(v)
+	if stray && !m.written && s[isExotic] == 0 && !h.breach {
+		h.strays++
+	} else if h.strays < adaptAfter {
+		h.strays = 0
+	}
+	s[offGrid] = flag(stray && h.strays < adaptAfter)
 	if changed || h.held == memory+1 {
 		s[novel] = habits.Surprise * flag(habits.novel(v))
 	}

@@ -208,7 +208,7 @@ func TestThresholdKeepsTheBudget(t *testing.T) {
 	for i := range 1000 {
 		trial.scores = append(trial.scores, 1-float32(i)/1000)
 	}
-	for budget, want := range map[float64]int{0: 0, 10: 5, 200: 100, 1e6: 700} {
+	for budget, want := range map[float64]int{0: 0, 10: 5, 200: 100, 1e6: 500} {
 		if got := trial.outcome(trial.Threshold(budget)).ByDQN; got != want {
 			t.Errorf("a budget of %v flags %d in half a day, want %d", budget, got, want)
 		}

@@ -20,8 +20,8 @@ type Trial struct {
 
 const (
 	// minThreshold keeps a quiet site from spending its budget on Records
-	// that the network itself takes for normal.
-	minThreshold = 0.3
+	// that the network is unsure of. It stands for odds of three to one.
+	minThreshold = 0.5
 	// With few Records to go by, the network must be surer.
 	unprovenThreshold = 0.8
 )
