@@ -16,7 +16,7 @@ type Limits struct {
 const (
 	positionMargin     = 0.5 // of the joint's span, at each end
 	speedMargin        = 1.5
-	accelerationMargin = 2.0
+	accelerationMargin = 3.0
 	// noise is the share of its span by which a joint's position may be off.
 	noise = 5e-4
 	// leastLimit is the share of its working speed that any joint may reach,
@@ -27,7 +27,7 @@ const (
 const (
 	// accelerationWindow is the time over which acceleration is measured. From
 	// one millisecond to the next, it is mostly rounding and jitter.
-	accelerationWindow = 0.045
+	accelerationWindow = 0.095
 	slipTime           = 0.25 // for which irregular timing is remembered
 	periodSamples      = 64   // over which the usual period is averaged
 )

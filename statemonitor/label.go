@@ -27,6 +27,8 @@ const (
 	leastAction = 0.15
 	// longestReturn is how far the return reaches into the wait for the next cycle.
 	longestReturn = 1.0
+	// leastWait tells that wait from a halt between two moves.
+	leastWait = 0.3
 	// bounce is the shortest change of the gripper that counts.
 	bounce = 0.1
 )
@@ -34,7 +36,7 @@ const (
 // Label sets the States of runs of [PickAndPlace]. Grasp and place are the
 // standstills in which the gripper changes. The return ends where the next
 // cycle starts: at one of the run's cycleStarts, which may be nil, or else in
-// the longest standstill before the next grasp. Label returns the Holding that
+// the first wait after the place. Label returns the Holding that
 // it used.
 func Label(runs []Run, cycleStarts [][]int, holding Holding) (Holding, error) {
 	_, scales, err := measure(runs)
@@ -185,9 +187,9 @@ func (l labeller) returnEnd(from, to int) int {
 	}
 	for first, last := range stretches(l.still[from:to]) {
 		first, last = from+first, from+last-1
-		if wait := s[last].Time - s[first].Time; l.still[first] && wait > longest {
+		if wait := s[last].Time - s[first].Time; l.still[first] && wait > longest && longest < leastWait {
 			longest, end = wait, first
-			for s[end].Time < s[first].Time+min(wait/2, longestReturn) {
+			for end <= last && s[end].Time < s[first].Time+longestReturn {
 				end++
 			}
 		}

@@ -77,7 +77,7 @@ func (s *storedModel) sound() bool {
 		len(s.Machines) == len(s.Task.Tree) && len(s.Entry) == states && len(s.Patience) == states &&
 		every(s.Limits, func(l Limits) bool { return l.Min <= l.Max && l.Speed > 0 && l.Acceleration > 0 }) &&
 		every(s.Scales, func(s scale) bool { return s.Span > 0 && s.Speed > 0 }) &&
-		every(s.Patience, func(row []float64) bool { return len(row) == states && slices.Min(row) > 0 }) &&
+		every(s.Patience, func(row []float64) bool { return len(row) == states && slices.Min(row) > max(0, slices.Max(s.Entry)) }) &&
 		every(s.Machines, func(m *SVM) bool {
 			return m != nil && m.Gamma > 0 && len(m.Weights) == len(m.Vectors) &&
 				every(m.Vectors, func(v []float32) bool { return len(v) == featureCount(joints) })

@@ -89,7 +89,7 @@ func (m *Monitor) Judge(s Sample) Verdict {
 		m.gauge.restart(s.Position)
 		m.state = m.model.classifier.classify(m.features.restart(s))
 		m.gripper.restart(grip)
-		m.order.restart()
+		m.order.restart(m.state)
 	}
 	m.started, m.time = true, s.Time
 

@@ -149,7 +149,7 @@ func (m *Model) validate(runs []Run, said [][]State) Validation {
 				right++
 			}
 			if i == 0 || !s.Follows(run.Samples[i-1]) {
-				order.restart()
+				order.restart(said[r][i])
 			} else if order.next(said[r][i], s.Time-run.Samples[i-1].Time) != 0 {
 				v.Alerts++
 			}

@@ -10,6 +10,8 @@ import (
 const (
 	// leastPatience is how long any flicker of the classifier is waited out.
 	leastPatience = 0.2
+	// longestDoubtfulStep keeps one sample after lost ones from alerting alone.
+	longestDoubtfulStep = 0.4 * leastPatience
 	// recoveryTime of agreement makes up for any flicker.
 	recoveryTime = 1.0
 	// warmUp is how long after a restart any state may come.
@@ -38,59 +40,78 @@ type tracker struct {
 	timing
 	legal [MaxStates][MaxStates]bool // by states less 1
 
-	doubt   []float64
-	said    State   // by the classifier, last
-	saidFor float64 // without a break
-	age     float64 // since the restart
+	doubt []float64
+	// evidence is for how long each state was said lately, up to its Entry.
+	evidence []float64
+	last     int     // what the classifier said
+	age      float64 // since the restart
 }
 
 func newTracker(task Task, t timing) *tracker {
-	order := &tracker{timing: t, doubt: make([]float64, len(task.States))}
+	order := &tracker{timing: t, doubt: make([]float64, len(task.States)), evidence: make([]float64, len(task.States))}
 	for _, pair := range task.Transitions {
 		order.legal[pair[0]-1][pair[1]-1] = true
 	}
 	return order
 }
 
-func (t *tracker) restart() {
+func (t *tracker) restart(said State) {
 	clear(t.doubt)
-	t.said, t.saidFor, t.age = 0, 0, 0
+	clear(t.evidence)
+	t.last, t.age = int(said-1), 0
 }
 
 // next takes the classifier's output. If no legal order explains it any more,
 // next returns the state that the arm left, and carries on from the new one.
 func (t *tracker) next(said State, dt float64) (illegalFrom State) {
-	if said != t.said {
-		t.said, t.saidFor = said, 0
+	c := int(said - 1)
+	for s := range t.evidence {
+		if s != c && s != t.last {
+			t.evidence[s] = max(0, t.evidence[s]-dt)
+		}
 	}
-	t.saidFor += dt
+	// Either end of a step speaks for half of it, which matters where samples were lost.
+	t.credit(t.last, dt/2)
+	entered := t.credit(c, dt/2)
+	t.last = c
 	if t.age += dt; t.age < warmUp {
 		return 0
 	}
-	// One sample after lost ones says little about the time between.
-	dt = min(dt, leastPatience/2)
 
-	c, entered := int(said-1), t.saidFor >= t.Entry[said-1]
+	dt = min(dt, longestDoubtfulStep)
 	likeliest := slices.Index(t.doubt, slices.Min(t.doubt))
-	for s, doubt := range t.doubt {
-		switch legal := t.legal[s][c]; {
+	for s := range t.doubt {
+		switch {
 		case s == c:
-		case legal && !entered: // which may yet prove right
-		default:
-			if legal {
-				t.doubt[c] = min(t.doubt[c], doubt)
-			}
-			if t.doubt[s] += dt / t.Patience[s][c]; t.doubt[s] >= 1 {
-				t.doubt[s] = math.Inf(1)
-			}
+			t.doubt[s] = max(0, t.doubt[s]-dt/recoveryTime)
+		case !t.legal[s][c]:
+			t.doubt[s] += dt / t.Patience[s][c]
+		case entered: // until then, s must live to hand on its doubt
+			t.doubt[s] += dt / (t.Patience[s][c] - t.Entry[c])
+		}
+		if t.doubt[s] >= 1 {
+			t.doubt[s] = math.Inf(1)
 		}
 	}
-	t.doubt[c] = max(0, t.doubt[c]-dt/recoveryTime)
 	if slices.Min(t.doubt) < 1 {
 		return 0
 	}
 	t.doubt[c] = 0
 	return State(likeliest + 1)
+}
+
+// credit adds to a state's evidence. Once that suffices, the state is as
+// credible as the best of those that lead to it.
+func (t *tracker) credit(state int, seconds float64) (entered bool) {
+	if t.evidence[state] = min(t.evidence[state]+seconds, t.Entry[state]); t.evidence[state] < t.Entry[state] {
+		return false
+	}
+	for from, doubt := range t.doubt {
+		if t.legal[from][state] {
+			t.doubt[state] = min(t.doubt[state], doubt)
+		}
+	}
+	return true
 }
 
 // learnTiming compares labels with what a classifier said that had not been
@@ -147,7 +168,7 @@ func flickers(run Run, said []State) []float64 {
 			right = right || run.States[i] == said[i]
 		}
 		for i := max(from, 1); i < to && !right; i++ {
-			durations[i] = clamp(run.Samples[i].Time-run.Samples[i-1].Time, 0, leastPatience/2)
+			durations[i] = clamp(run.Samples[i].Time-run.Samples[i-1].Time, 0, longestDoubtfulStep)
 		}
 	}
 	return durations

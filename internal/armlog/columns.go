@@ -34,10 +34,16 @@ type columns struct {
 	time, gripper, run, cycle, state int
 	positions, velocities            []int
 	timeUnit                         float64
-	// stamp is a ROS message's own time, and jointNames has the name of each
-	// ROS joint by the column that must go on holding it.
-	stamp      int
-	jointNames map[int]string
+	// stamp is a ROS message's own time.
+	stamp     int
+	rosJoints []rosJoint
+}
+
+// A rosJoint is a joint's name and columns in the first row of a ROS log. Any
+// other row may list the joints in another order.
+type rosJoint struct {
+	name                        string
+	nameCol, position, velocity int
 }
 
 // A family is one way to name the columns of numbered joints.
@@ -103,7 +109,7 @@ type finder struct {
 func findColumns(t *table.Reader, o Options) (columns, error) {
 	f := finder{Options: o, table: t, names: withoutUnits(t.Names()), velocityOf: map[int]int{}}
 	f.run, f.cycle, f.state = slices.Index(f.names, "run"), slices.Index(f.names, "cycle"), slices.Index(f.names, "state")
-	f.stamp, f.jointNames = -1, map[int]string{}
+	f.stamp = -1
 	for _, step := range []func() error{f.findTime, f.findJoints, f.findGripper} {
 		if err := step(); err != nil {
 			return columns{}, err
@@ -157,14 +163,18 @@ func (f *finder) findJoints() error {
 			if first {
 				f.positions = append(f.positions, col)
 			}
-			if velocity, found := velocities[n]; found {
-				f.velocityOf[col] = velocity
+			velocity := col // stands in, for a ROS joint without one
+			if v, found := velocities[n]; found {
+				velocity, f.velocityOf[col] = v, v
 			}
 			if nameCol, found := f.table.Column("field.name" + strconv.Itoa(n)); found {
-				f.jointNames[nameCol] = f.table.Text(nameCol)
+				f.rosJoints = append(f.rosJoints, rosJoint{f.table.Text(nameCol), nameCol, col, velocity})
 				f.names[col] = table.Normalize(f.table.Text(nameCol))
 			}
 		}
+	}
+	if len(f.rosJoints) > 0 { // so that every log of this arm has one order
+		slices.SortFunc(f.positions, func(a, b int) int { return cmp.Compare(f.names[a], f.names[b]) })
 	}
 	f.positions = slices.DeleteFunc(f.positions, func(col int) bool { return gripperName.MatchString(f.names[col]) })
 	if len(f.Joints) > 0 {
@@ -194,9 +204,9 @@ func (f *finder) findGripper() (err error) {
 	case f.Gripper != "":
 		f.gripper, err = f.named(f.Gripper, "--gripper")
 		f.positions = slices.DeleteFunc(f.positions, func(col int) bool { return col == f.gripper })
-	case f.gripper >= 0:
-	case len(likely) == 1 || len(likely) > 1 && len(f.jointNames) > 0: // a ROS hand's fingers move together
-		f.gripper = likely[0]
+	case f.gripper >= 0: // named just that
+	case len(likely) == 1 || len(likely) > 1 && len(f.rosJoints) > 0: // a ROS hand's fingers move together
+		f.gripper = slices.MinFunc(likely, func(a, b int) int { return cmp.Compare(f.names[a], f.names[b]) })
 	default:
 		err = fmt.Errorf("cannot tell which column is the gripper; name it with --gripper, from %s, or pass --gripper none",
 			f.list(f.gripperCandidates(likely)))
@@ -205,7 +215,7 @@ func (f *finder) findGripper() (err error) {
 }
 
 func (f *finder) gripperCandidates(likely []int) []int {
-	if len(f.jointNames) > 0 {
+	if len(f.rosJoints) > 0 {
 		return f.positions
 	}
 	for col, name := range f.names {

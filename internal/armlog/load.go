@@ -65,7 +65,7 @@ func (l *loader) load(path string, o Options) error {
 		if l.rows++; l.rows > MaxRows {
 			return fmt.Errorf("%s: the logs have over %d rows; a few hundred cycles are enough", f.Name, MaxRows)
 		}
-		if row.Number == 1 || row.Run != last.Run || row.Time < last.Time-statemonitor.MaxGap {
+		if row.Number == 1 || row.Run != last.Run || row.Time < last.Time {
 			l.recordings = append(l.recordings, Recording{Name: row.Run})
 		}
 		rec := &l.recordings[len(l.recordings)-1]

@@ -14,6 +14,9 @@ import (
 	"icsdqn/statemonitor"
 )
 
+// clockSkew is how far time may run backwards, in seconds, and be taken to stand.
+const clockSkew = 0.05
+
 // A Row is one line of a log.
 type Row struct {
 	statemonitor.Sample
@@ -28,6 +31,8 @@ type Reader struct {
 	file  string
 	table *table.Reader
 	columns
+	// now has, for each column of the first row, where its value is in this one.
+	now        []int
 	row        Row
 	velocities []float64
 	// fluent is set once two samples were close enough to show motion.
@@ -52,6 +57,9 @@ func NewReader(f *input.File, o Options) (*Reader, error) {
 	r := &Reader{file: f.Name, table: t}
 	if r.columns, err = findColumns(t, o); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name, err)
+	}
+	for col := range t.Names() {
+		r.now = append(r.now, col)
 	}
 	r.row.Position, r.velocities = make([]float64, len(r.positions)), make([]float64, len(r.columns.velocities))
 	return r, nil
@@ -89,25 +97,28 @@ func (r *Reader) errSparse() error {
 		r.file, r.table.Title(r.time), statemonitor.MaxGap)
 }
 
-func (r *Reader) parse() (err error) {
+func (r *Reader) parse() error {
 	row := &r.row
 	row.Number++
 	row.Run, row.Cycle, row.State = r.text(r.run), r.text(r.cycle), r.text(r.state)
-	for col, name := range r.jointNames {
-		if r.table.Text(col) != name {
-			return r.table.Errorf("the joints are not those of the first row; record one publisher's messages alone")
-		}
-	}
-	if row.Time, err = r.seconds(); err != nil {
+	if err := r.locateJoints(); err != nil {
 		return err
 	}
+	t, err := r.seconds()
+	if err != nil {
+		return err
+	}
+	// Two publishers' clocks disagree a little, which is no reason to restart.
+	if row.Number == 1 || t > row.Time || t < row.Time-clockSkew {
+		row.Time = t
+	}
 	for j, col := range r.positions {
-		if row.Position[j], err = r.number(col); err != nil {
+		if row.Position[j], err = r.number(r.now[col]); err != nil {
 			return err
 		}
 	}
 	for j, col := range r.columns.velocities {
-		if r.velocities[j], err = r.table.Number(col); err != nil {
+		if r.velocities[j], err = r.table.Number(r.now[col]); err != nil {
 			return err
 		}
 	}
@@ -119,6 +130,17 @@ func (r *Reader) parse() (err error) {
 		row.Gripper, err = r.gripperSignal()
 	}
 	return err
+}
+
+func (r *Reader) locateJoints() error {
+	for _, joint := range r.rosJoints {
+		i := slices.IndexFunc(r.rosJoints, func(slot rosJoint) bool { return r.table.Text(slot.nameCol) == joint.name })
+		if i < 0 {
+			return r.table.Errorf("the message lacks the joint %.40q; record only messages that hold every joint", joint.name)
+		}
+		r.now[joint.velocity], r.now[joint.position] = r.rosJoints[i].velocity, r.rosJoints[i].position
+	}
+	return nil
 }
 
 func (r *Reader) text(col int) string {
@@ -141,13 +163,13 @@ func (r *Reader) seconds() (float64, error) {
 }
 
 func (r *Reader) gripperSignal() (float64, error) {
-	switch strings.ToLower(r.table.Text(r.gripper)) {
+	switch strings.ToLower(r.table.Text(r.now[r.gripper])) {
 	case "open", "off":
 		return 0, nil
 	case "closed", "close", "on":
 		return 1, nil
 	}
-	return r.number(r.gripper)
+	return r.number(r.now[r.gripper])
 }
 
 func (r *Reader) number(col int) (float64, error) {
