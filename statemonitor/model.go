@@ -14,6 +14,7 @@ type Model struct {
 	limits     []Limits
 	scales     []scale
 	gripper    gripperLimits
+	zones      []zone
 	classifier hierarchy
 	timing     timing
 }
@@ -28,8 +29,18 @@ func (m *Model) Joints() int { return len(m.limits) }
 func (m *Model) Limits() []Limits { return m.limits }
 
 // UsesGripper reports whether the gripper signal bears on the model's verdicts.
-func (m *Model) UsesGripper() bool {
-	return len(m.task.States) > 1 && m.gripper.Low != m.gripper.High
+func (m *Model) UsesGripper() bool { return m.gripper.Low != m.gripper.High }
+
+// Unseen returns the states that the classifier missed too often in training to
+// insist on. Skipping one of them raises no alert.
+func (m *Model) Unseen() []State {
+	var unseen []State
+	for s, entry := range m.timing.Entry {
+		if entry == 0 && len(m.task.States) > 1 {
+			unseen = append(unseen, State(s+1))
+		}
+	}
+	return unseen
 }
 
 // Machines returns the machine of each split of the task's tree.
@@ -44,13 +55,14 @@ type storedModel struct {
 	Limits   []Limits      `json:"limits"`
 	Scales   []scale       `json:"scales"`
 	Gripper  gripperLimits `json:"gripper"`
+	Zones    []zone        `json:"zones"`
 	Machines []*SVM        `json:"machines"`
 	timing
 }
 
 // MarshalBinary returns the model's stored form, which is JSON.
 func (m *Model) MarshalBinary() ([]byte, error) {
-	return json.Marshal(storedModel{modelVersion, m.task, m.limits, m.scales, m.gripper, m.classifier.machines, m.timing})
+	return json.Marshal(storedModel{modelVersion, m.task, m.limits, m.scales, m.gripper, m.zones, m.classifier.machines, m.timing})
 }
 
 // UnmarshalBinary reads a stored model into an empty one.
@@ -66,7 +78,7 @@ func (m *Model) UnmarshalBinary(data []byte) error {
 	for _, machine := range s.Machines {
 		machine.pack()
 	}
-	*m = Model{s.Task, s.Limits, s.Scales, s.Gripper, newHierarchy(s.Task, s.Machines), s.timing}
+	*m = Model{s.Task, s.Limits, s.Scales, s.Gripper, s.Zones, newHierarchy(s.Task, s.Machines), s.timing}
 	return nil
 }
 
@@ -76,6 +88,7 @@ func (s *storedModel) sound() bool {
 		joints >= 1 && joints <= MaxJoints && len(s.Scales) == joints &&
 		len(s.Machines) == len(s.Task.Tree) && len(s.Entry) == states && len(s.Patience) == states &&
 		every(s.Limits, func(l Limits) bool { return l.Min <= l.Max && l.Speed > 0 && l.Acceleration > 0 }) &&
+		(len(s.Zones) == states || len(s.Zones) == 0) && every(s.Zones, func(z zone) bool { return len(z) == joints }) &&
 		every(s.Scales, func(s scale) bool { return s.Span > 0 && s.Speed > 0 }) &&
 		every(s.Patience, func(row []float64) bool { return len(row) == states && slices.Min(row) > max(0, slices.Max(s.Entry)) }) &&
 		every(s.Machines, func(m *SVM) bool {

@@ -21,6 +21,7 @@ const (
 	NoAlert Alert = iota
 	IllegalTransition
 	OutOfRange
+	OutOfPlace
 	TooFast
 	TooSudden
 	GripperTooSoon
@@ -32,7 +33,7 @@ type Verdict struct {
 	// State is this sample's classification, which may flicker.
 	State State
 	Alert Alert
-	// From is the state that an illegal transition left.
+	// From is the state that an illegal transition left, or that is OutOfPlace.
 	From State
 	// Joint, counted from 0, is the one whose Value broke a Limit.
 	Joint        int
@@ -51,6 +52,7 @@ type Monitor struct {
 	started bool
 	time    float64
 	state   State
+	astray  bool // from the zones, which alerts once
 }
 
 // NewMonitor returns a monitor that has seen nothing yet.
@@ -66,11 +68,11 @@ func (m *Model) NewMonitor() *Monitor {
 
 // Reset makes the monitor start afresh, as after a gap in time. Call it when
 // the commands may rightly jump, as when drives are enabled.
-func (m *Monitor) Reset() { m.started = false }
+func (m *Monitor) Reset() { m.started, m.astray = false, false }
 
 // Judge returns the verdict on the next sample, which must have the model's
 // number of joints. It allocates nothing and keeps no reference to the sample.
-// An illegal transition alerts once; latching a hold is up to the caller.
+// Some alerts come only once, so latching a hold is up to the caller.
 func (m *Monitor) Judge(s Sample) Verdict {
 	if !finite(s.Time, s.Gripper) || !finite(s.Position...) {
 		return Verdict{State: m.state, Alert: NotANumber}
@@ -99,6 +101,11 @@ func (m *Monitor) Judge(s Sample) Verdict {
 	} else if limit := gripperMargin * m.model.gripper.Rest; rest < limit {
 		verdict = Verdict{Alert: GripperTooSoon, Value: rest, Limit: limit}
 	}
+	stray := checkZones(m.model.zones, m.order, s.Position)
+	if verdict.Alert == NoAlert && !m.astray {
+		verdict = stray
+	}
+	m.astray = stray.Alert != NoAlert
 	verdict.State = m.state
 	return verdict
 }
@@ -115,6 +122,8 @@ func (m *Model) Reason(v Verdict) string {
 			v.From, v.State, m.task.States[v.From-1], m.task.States[v.State-1])
 	case OutOfRange:
 		what = fmt.Sprintf("the position of joint %d is %.6g, beyond its limit of %.6g", v.Joint+1, v.Value, v.Limit)
+	case OutOfPlace:
+		what = fmt.Sprintf("the position of joint %d is %.6g, beyond its limit of %.6g in state %s", v.Joint+1, v.Value, v.Limit, m.task.Name(v.From))
 	case TooFast:
 		what = fmt.Sprintf("the speed of joint %d is %.4g, over its limit of %.4g", v.Joint+1, v.Value, v.Limit)
 	case TooSudden:

@@ -63,7 +63,7 @@ func Train(ctx context.Context, runs []Run, task Task, search Search) (*Model, V
 	if err := group.Wait(); err != nil {
 		return nil, Validation{}, err
 	}
-	m.classifier = classifiers[folds]
+	m.classifier, m.zones = classifiers[folds], learnZones(runs, task, m.scales)
 
 	said := make([][]State, len(runs))
 	for r, run := range runs {

@@ -23,12 +23,17 @@ const (
 	entryShare, longestEntry = 0.4, 0.15
 )
 
+// missedShare of the held-out visits to a state may go unseen, and alert, before
+// the monitor stops insisting on that state.
+const missedShare = 0.02
+
 // timing is what training learns about how the classifier's output behaves.
 // Indices are states less 1.
 type timing struct {
 	// Patience[s][c] is how long the classifier may say c while the arm is in s.
 	Patience [][]float64 `json:"patience"`
-	// Entry[s] is how long it must say s for the arm to have been there.
+	// Entry[s] is how long it must say s for the arm to have been there. It
+	// is 0 for a state that it often misses, which may thus be skipped.
 	Entry []float64 `json:"entry"`
 }
 
@@ -68,6 +73,9 @@ func (t *tracker) next(said State, dt float64) (illegalFrom State) {
 	for s := range t.evidence {
 		if s != c && s != t.last {
 			t.evidence[s] = max(0, t.evidence[s]-dt)
+			if t.Entry[s] == 0 {
+				t.credit(s, 0)
+			}
 		}
 	}
 	// Either end of a step speaks for half of it, which matters where samples were lost.
@@ -124,12 +132,16 @@ func learnTiming(task Task, runs []Run, said [][]State) timing {
 			t.Patience[s][c] = leastPatience
 		}
 	}
-	visits := make([][]float64, len(task.States))
+	visits, seen := make([][]float64, len(task.States)), make([][]float64, len(task.States))
 	for r, run := range runs {
 		flicker := flickers(run, said[r])
 		for from, to := range stretches(run.States) {
 			s := run.States[from] - 1
-			visits[s] = append(visits[s], math.Abs(run.Samples[min(to, len(run.Samples)-1)].Time-run.Samples[from].Time))
+			length := math.Abs(run.Samples[min(to, len(run.Samples)-1)].Time - run.Samples[from].Time)
+			if cutShort := (from == 0 || to == len(run.States)) && length < warmUp; !cutShort {
+				visits[s] = append(visits[s], length)
+				seen[s] = append(seen[s], timeSeen(run, said[r], from, to))
+			}
 			var wrongFor [MaxStates]float64
 			for i := from; i < to; i++ {
 				c := said[r][i] - 1
@@ -139,7 +151,7 @@ func learnTiming(task Task, runs []Run, said [][]State) timing {
 		}
 	}
 	for s, lengths := range visits {
-		t.Entry[s] = min(entryShare*quantile(lengths, 0.1), longestEntry)
+		t.Entry[s] = min(entryShare*quantile(lengths, 0.1), longestEntry, 0.8*quantile(seen[s], missedShare))
 	}
 	for _, pair := range task.Blurred {
 		a, b := pair[0]-1, pair[1]-1
@@ -147,6 +159,24 @@ func learnTiming(task Task, runs []Run, said [][]State) timing {
 		t.Patience[b][a] = max(t.Patience[b][a], quantile(visits[a], 0.5))
 	}
 	return t
+}
+
+// timeSeen returns for how long the classifier named a visit's state, counting
+// stretches that start early or end late in full.
+func timeSeen(run Run, said []State, from, to int) (seconds float64) {
+	state := run.States[from]
+	for from > 0 && said[from] == state && said[from-1] == state {
+		from--
+	}
+	for to < len(said) && said[to-1] == state && said[to] == state {
+		to++
+	}
+	for i := from; i < to; i++ {
+		if said[i] == state {
+			seconds += clamp(run.Samples[min(i+1, len(said)-1)].Time-run.Samples[max(i-1, 0)].Time, 0, MaxGap) / 2
+		}
+	}
+	return seconds
 }
 
 // quantile sorts the values, and returns 0 if there are none.

@@ -76,6 +76,9 @@ func describeArmModel(w io.Writer, model *statemonitor.Model, v statemonitor.Val
 	}
 	fmt.Fprintln(w, machines)
 	fmt.Fprintf(w, "Held out in turn, the %d cycles had %s of their states right and %d illegal transitions.\n", v.Cycles, report.Percent(v.Accuracy), v.Alerts)
+	for _, s := range model.Unseen() {
+		fmt.Fprintf(w, "State %s is not recognised reliably, so skipping it will raise no alert; record more cycles, or cycles that stop for it.\n", model.Task().Name(s))
+	}
 	if v.Alerts > 0 {
 		fmt.Fprintln(w, "Expect as many false alerts in service; check the states with 'icsdqn arm label --report', or record more cycles.")
 	}
