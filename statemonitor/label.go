@@ -6,17 +6,6 @@ import (
 	"slices"
 )
 
-// A Holding says which level of the gripper signal means that an object is held.
-type Holding int
-
-// With HoldingUnknown, an arm that starts at rest is taken to start empty, and
-// any other to be empty for most of the time.
-const (
-	HoldingUnknown Holding = iota
-	HoldingHigh
-	HoldingLow
-)
-
 // ErrNoCycles is returned for runs whose gripper never both grasps and releases.
 var ErrNoCycles = errors.New("the gripper never grasps and releases, so there are no cycles to label")
 
@@ -29,8 +18,6 @@ const (
 	longestReturn = 1.0
 	// leastWait tells that wait from a halt between two moves.
 	leastWait = 0.3
-	// bounce is the shortest change of the gripper that counts.
-	bounce = 0.1
 )
 
 // Label sets the States of runs of [PickAndPlace]. Grasp and place are the
@@ -46,14 +33,12 @@ func Label(runs []Run, cycleStarts [][]int, holding Holding) (Holding, error) {
 	gripper := learnGripper(runs)
 	labellers := make([]labeller, len(runs))
 	for r, run := range runs {
-		labellers[r] = labeller{samples: run.Samples, still: standing(run, scales), high: gripperLevels(run.Samples, gripper)}
+		labellers[r] = newLabeller(run, scales, gripper)
 		if cycleStarts != nil {
 			labellers[r].cycleStarts = cycleStarts[r]
 		}
 	}
-	if holding == HoldingUnknown {
-		holding = guessHolding(labellers)
-	}
+	holding = settleHolding(labellers, holding)
 	grasps, places := false, false
 	for r, l := range labellers {
 		runs[r].States = l.label(holding == HoldingHigh)
@@ -69,7 +54,17 @@ func Label(runs []Run, cycleStarts [][]int, holding Holding) (Holding, error) {
 type labeller struct {
 	samples     []Sample
 	still, high []bool
+	grip        []float64 // the gripper signal, as 0..1
 	cycleStarts []int
+}
+
+func newLabeller(run Run, scales []scale, gripper gripperLimits) labeller {
+	l := labeller{samples: run.Samples, still: standing(run, scales)}
+	for _, s := range run.Samples {
+		l.grip = append(l.grip, gripper.share(s.Gripper))
+	}
+	l.findLevels()
+	return l
 }
 
 func standing(run Run, scales []scale) []bool {
@@ -82,42 +77,6 @@ func standing(run Run, scales []scale) []bool {
 		}
 	}
 	return still
-}
-
-// gripperLevels reads the gripper as a debounced switch.
-func gripperLevels(samples []Sample, limits gripperLimits) []bool {
-	high := make([]bool, len(samples))
-	var gripper gripperSwitch
-	for i, s := range samples {
-		if i == 0 {
-			gripper.restart(limits.share(s.Gripper))
-		}
-		gripper.next(limits.share(s.Gripper), s.Time)
-		high[i] = gripper.high
-	}
-	for from, to := range stretches(slices.Clone(high)) {
-		if from > 0 && to < len(high) && math.Abs(samples[to].Time-samples[from].Time) < bounce {
-			fill(high[from:to], high[from-1])
-		}
-	}
-	return high
-}
-
-func guessHolding(labellers []labeller) Holding {
-	var atStart, overall int // votes for "high is empty"
-	vote := map[bool]int{true: 1, false: -1}
-	for _, l := range labellers {
-		if len(l.high) > 0 && l.still[0] {
-			atStart += vote[l.high[0]]
-		}
-		for from, to := range stretches(l.high) {
-			overall += vote[l.high[from]] * (to - from)
-		}
-	}
-	if atStart > 0 || atStart == 0 && overall > 0 {
-		return HoldingLow
-	}
-	return HoldingHigh
 }
 
 func (l labeller) label(holdingHigh bool) []State {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"icsdqn/internal/sim"
-	. "icsdqn/statemonitor" //nolint:staticcheck // outside the package only because sim imports it
+	. "icsdqn/statemonitor"
 )
 
 var trainModel = sync.OnceValues(func() (*Model, error) {
@@ -237,6 +237,23 @@ func TestLabelFindsTheSimulatedStates(t *testing.T) {
 		if same < len(truth)*97/100 || !slices.Equal(slices.Compact(runs[0].States), slices.Compact(truth)) {
 			t.Errorf("%d of %d labels agree, or their order is wrong", same, len(truth))
 		}
+	}
+}
+
+func TestLabelKnowsAParkedGripperFromAFullOne(t *testing.T) {
+	run := sim.NewArm(11, 50).Cycles(6)
+	for i, s := range run.Samples { // as an opening, which shuts near home
+		run.Samples[i].Gripper = 1 - 0.8*s.Gripper
+		if s.Position[1] < -0.3 {
+			run.Samples[i].Gripper = 0
+		}
+	}
+	runs := []Run{{Samples: run.Samples}}
+	if holding, err := Label(runs, [][]int{run.Cycles()}, HoldingUnknown); err != nil || holding != HoldingLow {
+		t.Fatalf("got %v, %v", holding, err)
+	}
+	if got, want := slices.Compact(runs[0].States), slices.Compact(run.States); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

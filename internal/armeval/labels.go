@@ -14,7 +14,7 @@ func LabelPage(logs string, runs []statemonitor.Run, task statemonitor.Task) rep
 	const mostCharts = 40
 	page := report.Page{Title: "Arm states", Subtitle: logs, Parts: []report.Part{
 		report.Paragraph("These states were derived from the gripper and the joints' speed. Check that grasp and place fall " +
-			"where the gripper changes, and that the arm carries between them. If the two are swapped, pass --holding. " +
+			"where the gripper changes, and that the arm carries between them. If the two are swapped, change the holding level. " +
 			"Each signal is drawn from its lowest to its highest value in the minute shown."),
 		Durations(runs, task),
 	}}

@@ -20,6 +20,10 @@ var (
 	pointNumber = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}([,' ]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$`)
 	commaNumber = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
 
+	// leftAsText are numbers such as 2.0 and 1.5e-05, which often keep their
+	// point in a file that was converted to decimal commas.
+	leftAsText = regexp.MustCompile(`\.0$|[eE]`)
+
 	fromPoint = strings.NewReplacer(",", "", "'", "", " ", "")
 	fromComma = strings.NewReplacer(".", "", "'", "", " ", "", ",", ".")
 )
@@ -35,7 +39,7 @@ func findDecimalMark(sample [][]string, separator rune) decimalMark {
 			}
 			cell = strings.TrimSpace(cell)
 			switch point, comma := pointNumber.MatchString(cell), commaNumber.MatchString(cell); {
-			case point && !comma:
+			case point && !comma && !leftAsText.MatchString(cell):
 				points++
 			case comma && !point:
 				commas++

@@ -51,7 +51,7 @@ func Open(f *input.File, isHeader func(names []string) bool) (*Reader, error) {
 	decoded := transform.NewReader(f, transform.Chain(unicode.BOMOverride(transform.Nop), &lineEnds{}))
 	text := bufio.NewReaderSize(decoded, MaxRowBytes)
 	peeked, err := text.Peek(MaxRowBytes)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, input.Explain(f.Name, err)
 	}
 	head := string(peeked)

@@ -57,17 +57,18 @@ func TestSpellings(t *testing.T) {
 	const clean = "time,flow rate\n1.5,-0\n2,?\n3,1234.5\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, content := range map[string]string{
-		"clean":         clean,
-		"bom":           "\ufeff" + clean,
-		"utf-16":        utf16,
-		"crlf":          strings.ReplaceAll(clean, "\n", "\r\n"),
-		"cr":            strings.ReplaceAll(clean, "\n", "\r"),
-		"titles":        "Flow over time\nExported,today\n\n" + clean,
-		"decimal comma": "sep=;\nTime;Flow-Rate;\n1,5;-0;\n;;\n2;;\n3;1.234,5;",
-		"tabs":          "note\ttime\tflow\n\t1.5\t−0\n\t2\t\n \n\t3\t1,234.5\n",
-		"spaces":        "  time   flow_rate\n 1.5  -0 \n2 n/a\n3 1234.5\n",
-		"quotes":        "\" TIME\", \"Flow  Rate\"\n\"1,5\", \"-0\"\n2, NaN\n3,\"1 234,5\"\n",
-		"arff":          "% gas\n@RELATION g\n@attribute 'time' real\n@attribute 'flow rate' real\n\n@data\n1.5,'-0'\n% note\n2,?\n3,1234.5\n",
+		"clean":          clean,
+		"bom":            "\ufeff" + clean,
+		"utf-16":         utf16,
+		"crlf":           strings.ReplaceAll(clean, "\n", "\r\n"),
+		"cr":             strings.ReplaceAll(clean, "\n", "\r"),
+		"titles":         "Flow over time\nExported,today\n\n" + clean,
+		"decimal comma":  "sep=;\nTime;Flow-Rate;\n1,5;-0;\n;;\n2;;\n3;1.234,5;",
+		"half converted": "time;flow\n1,500;-0.0\n2.0;\n3;1234,5\n",
+		"tabs":           "note\ttime\tflow\n\t1.5\t−0\n\t2\t\n \n\t3\t1,234.5\n",
+		"spaces":         "  time   flow_rate\n 1.5  -0 \n2 n/a\n3 1234.5\n",
+		"quotes":         "\" TIME\", \"Flow  Rate\"\n\"1,5\", \"-0\"\n2, NaN\n3,\"1 234,5\"\n",
+		"arff":           "% gas\n@RELATION g\n@attribute 'time' real\n@attribute 'flow rate' real\n\n@data\n1.5,'-0'\n% note\n2,?\n3,1234.5\n",
 	} {
 		got, err := read(t.TempDir(), content)
 		if want := "[1.5 -0 2 NaN 3 1234.5]"; err != nil || fmt.Sprint(got) != want {
