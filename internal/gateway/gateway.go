@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"icsdqn/internal/config"
+	"icsdqn/internal/control"
 	"icsdqn/internal/events"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -34,6 +35,7 @@ type Gateway struct {
 	log      *slog.Logger
 	links    *links
 	alerts   *events.Queue
+	api      control.Mux
 	learning *learning // nil unless it started in learn mode
 
 	changing sync.Mutex // guards the next two, and orders the changes of engine
@@ -66,6 +68,7 @@ func Open(c Config) (*Gateway, error) {
 	}
 	g.alerts = events.NewQueue(c.Alerts)
 	g.use(c.Mode, loaded.model)
+	g.serveRoutes()
 	g.announce(loaded)
 	return g, nil
 }
