@@ -51,3 +51,19 @@ func (a *adam) Step(parameters []gorgonia.ValueGrad) error {
 	}
 	return nil
 }
+
+// optimizerState is Adam's: its steps, and for each weight both moments.
+type optimizerState struct {
+	steps   uint32
+	moments []float32 // all means, then all squares
+}
+
+// attach makes the solver go on from n's state, and keep its moments there.
+func (a *adam) attach(n *Network) {
+	a.steps = int(n.optimizer.steps)
+	means, squares := n.optimizer.moments[:len(n.weights)], n.optimizer.moments[len(n.weights):]
+	for _, l := range n.layers {
+		a.moments = append(a.moments, moments{means[:l.Size()], squares[:l.Size()]})
+		means, squares = means[l.Size():], squares[l.Size():]
+	}
+}

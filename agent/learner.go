@@ -23,7 +23,9 @@ func newLearner(n *Network, batchSize int, weightDecay float64) (*learner, error
 	if err != nil {
 		return nil, err
 	}
-	return &learner{graph: g, states: states, targets: targets, solver: &adam{weightDecay: weightDecay}}, nil
+	solver := &adam{weightDecay: weightDecay}
+	solver.attach(n)
+	return &learner{graph: g, states: states, targets: targets, solver: solver}, nil
 }
 
 // A graph is the forward and backward pass over a batch.

@@ -32,6 +32,8 @@ var widths = [...]int{64, 128, 64, 32, 16, actions}
 type Network struct {
 	weights []float32 // of all layers, in order
 	layers  [len(widths)]kernel.Layer
+	// optimizer is where training left off, so that it can be resumed.
+	optimizer optimizerState
 }
 
 func weightCount(inputs int) (count int) {
@@ -44,6 +46,7 @@ func weightCount(inputs int) (count int) {
 
 func newNetwork(inputs int) *Network {
 	n := &Network{weights: make([]float32, weightCount(inputs))}
+	n.optimizer.moments = make([]float32, 2*len(n.weights))
 	rest := n.weights
 	for i, outputs := range widths {
 		l := &n.layers[i]
@@ -89,18 +92,19 @@ func (n *Network) ignoreUnused(e *Experience) {
 // Inputs is the width of the states that the network takes.
 func (n *Network) Inputs() int { return n.layers[0].Inputs }
 
-// The stored form is little-endian: the version and the number of inputs as
-// uint32, then the weights as float32.
+// The stored form is little-endian: the version, the number of inputs and
+// Adam's steps as uint32, then the weights and Adam's moments as float32.
 const (
 	formatVersion = 1
-	headerSize    = 8
+	headerSize    = 12
 )
 
 // MarshalBinary implements encoding.BinaryMarshaler.
 func (n *Network) MarshalBinary() ([]byte, error) {
 	data := binary.LittleEndian.AppendUint32(nil, formatVersion)
 	data = binary.LittleEndian.AppendUint32(data, uint32(n.Inputs()))
-	return binary.Append(data, binary.LittleEndian, n.weights)
+	data = binary.LittleEndian.AppendUint32(data, n.optimizer.steps)
+	return binary.Append(data, binary.LittleEndian, slices.Concat(n.weights, n.optimizer.moments))
 }
 
 // UnmarshalBinary implements encoding.BinaryUnmarshaler. It leaves n as it was
@@ -116,14 +120,16 @@ func (n *Network) UnmarshalBinary(data []byte) error {
 	if inputs < 1 || inputs > MaxInputs {
 		return fmt.Errorf("the network claims %d inputs, outside 1 to %d", inputs, MaxInputs)
 	}
-	if want := headerSize + 4*weightCount(int(inputs)); len(data) != want {
+	if want := headerSize + 3*4*weightCount(int(inputs)); len(data) != want {
 		return fmt.Errorf("the network has %d bytes where %d inputs need %d", len(data), inputs, want)
 	}
 	read := newNetwork(int(inputs))
-	if _, err := binary.Decode(data[headerSize:], binary.LittleEndian, read.weights); err != nil {
+	numbers := make([]float32, 3*len(read.weights))
+	if _, err := binary.Decode(data[headerSize:], binary.LittleEndian, numbers); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(read.weights, notFinite) {
+	read.optimizer = optimizerState{binary.LittleEndian.Uint32(data[8:]), numbers[copy(read.weights, numbers):]}
+	if slices.ContainsFunc(numbers, notFinite) {
 		return errors.New("the network has a weight that is not a finite number")
 	}
 	*n = *read

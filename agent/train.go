@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 )
@@ -21,13 +22,26 @@ type Round struct {
 // progress, unless that is nil, with the steps done. It only reads e, and
 // several calls may run at once.
 func Train(ctx context.Context, e *Experience, s Settings, progress func(done, total int)) (*Network, []Round, error) {
+	return fit(ctx, nil, e, s, progress)
+}
+
+// Resume is Train, going on from n's weights and optimiser state. It returns
+// a new Network, and leaves n as it is.
+func (n *Network) Resume(ctx context.Context, e *Experience, s Settings, progress func(done, total int)) (*Network, []Round, error) {
+	if e.Width != n.Inputs() {
+		return nil, nil, fmt.Errorf("the network takes %d inputs, and the states have %d", n.Inputs(), e.Width)
+	}
+	return fit(ctx, n, e, s, progress)
+}
+
+func fit(ctx context.Context, parent *Network, e *Experience, s Settings, progress func(done, total int)) (*Network, []Round, error) {
 	if err := s.validate(); err != nil {
 		return nil, nil, err
 	}
 	if err := e.validate(); err != nil {
 		return nil, nil, err
 	}
-	d, err := newDQN(e, s)
+	d, err := newDQN(parent, e, s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -43,6 +57,7 @@ func Train(ctx context.Context, e *Experience, s Settings, progress func(done, t
 			progress(curve[i].Step, s.Steps)
 		}
 	}
+	d.online.network.optimizer.steps += uint32(s.Steps)
 	return d.online.network, curve, nil
 }
 
@@ -56,10 +71,15 @@ type dqn struct {
 	actsPerStep    int
 }
 
-func newDQN(e *Experience, s Settings) (*dqn, error) {
+func newDQN(parent *Network, e *Experience, s Settings) (*dqn, error) {
 	random := rand.New(rand.NewPCG(s.Seed, 0))
 	online, target := randomNetwork(e.Width, random), newNetwork(e.Width)
-	online.ignoreUnused(e)
+	if parent == nil {
+		online.ignoreUnused(e)
+	} else {
+		copy(online.weights, parent.weights)
+		online.optimizer = optimizerState{parent.optimizer.steps, slices.Clone(parent.optimizer.moments)}
+	}
 	copy(target.weights, online.weights)
 	learner, err := newLearner(online, s.BatchSize, s.WeightDecay)
 	if err != nil {

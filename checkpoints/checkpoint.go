@@ -21,6 +21,8 @@ type Checkpoint struct {
 	// Model judges traffic. It is nil in a file that holds only other parts.
 	Model    *policy.Model
 	Training policy.Training
+	// Memory lets the Model go on learning. It may be nil.
+	Memory *policy.Memory
 	// Pool is the ID of the experience pool that learn mode made this from,
 	// and is empty if it was trained otherwise.
 	Pool string
@@ -57,6 +59,10 @@ var parts = []part{
 		"training", hasModel,
 		func(c *Checkpoint) ([]byte, error) { return json.Marshal(c.Training) },
 		func(c *Checkpoint, b []byte) error { return json.Unmarshal(b, &c.Training) },
+	}, {
+		"memory", func(c *Checkpoint) bool { return c.Memory != nil },
+		func(c *Checkpoint) ([]byte, error) { return c.Memory.MarshalBinary() },
+		func(c *Checkpoint, b []byte) error { return unmarshal[policy.Memory](&c.Memory, b) },
 	}, {
 		"pool", func(c *Checkpoint) bool { return c.Pool != "" },
 		func(c *Checkpoint) ([]byte, error) { return []byte(c.Pool), nil },

@@ -16,9 +16,10 @@ type Drillmaster struct {
 	random  *rand.Rand
 	series  []*series // those with points that some mutation suits
 	all     []*series
-	yield   func(*State, record.Label)
+	yield   func(*State, record.Label, Cause)
 
 	state   State
+	cause   Cause // of that state
 	scratch record.Record
 	made    int
 }
@@ -44,7 +45,7 @@ const (
 
 // NewDrillmaster prepares drills on the windows' normal Records, and passes
 // each resulting state to yield. The profile should not have seen them.
-func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(*State, record.Label)) *Drillmaster {
+func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(*State, record.Label, Cause)) *Drillmaster {
 	d := &Drillmaster{tracker: NewTracker(p), random: random, yield: yield}
 	type seriesID struct {
 		exchangeID
@@ -129,11 +130,14 @@ func (d *Drillmaster) copy(r *record.Record) *record.Record {
 	return &d.scratch
 }
 
-func (d *Drillmaster) observe(r *record.Record) Cause { return d.tracker.Observe(r, &d.state).Cause }
+func (d *Drillmaster) observe(r *record.Record) Cause {
+	d.cause = d.tracker.Observe(r, &d.state).Cause
+	return d.cause
+}
 
 func (d *Drillmaster) emit(label record.Label) {
 	d.made++
-	d.yield(&d.state, label)
+	d.yield(&d.state, label, d.cause)
 }
 
 // replay passes up to n Records as they were, and returns the rest.

@@ -128,17 +128,24 @@ func (h *history) compare(p *Point, v float64, m moment) {
 	} else if h.held <= memory || !m.hurried {
 		h.held++ // asking more often does not make a reading frozen
 	}
+	approved := p.approves(v)
+	if approved || p.approves(h.last) {
+		moved = min(moved, habits.Step) // the way to an island and back is no leap
+	}
+	if approved && !m.written {
+		h.low, h.high, h.anchor = min(h.low, v), max(h.high, v), v
+	}
 	s[isExotic] = flag(exoticOf(v)&^p.Exotic != 0)
 	// A transmitter that was recalibrated leaves its grid for good.
-	stray := habits.Grid.off(v)
+	stray := habits.Grid.off(v) && !approved
 	if stray && !m.written && s[isExotic] == 0 && !h.breach {
-		h.strays++
-	} else if h.strays < adaptAfter {
+		h.strays = min(h.strays+1, 2*adaptAfter)
+	} else if h.strays--; h.strays < adaptAfter {
 		h.strays = 0
 	}
 	s[offGrid] = flag(stray && h.strays < adaptAfter)
 	if changed || h.held == memory+1 {
-		s[novel] = habits.Surprise * flag(habits.novel(v))
+		s[novel] = habits.Surprise * flag(habits.novel(v) && !approved)
 	}
 	s[freshness] = max(0, 1-logScale(float64(h.held), 5.5))
 	s[step] = logScale(moved/habits.Step, 10)
@@ -181,7 +188,7 @@ func (h *history) drift(p *Point, v float64, m moment, made bool) {
 		h.slack = min(h.slack, p.Habits.Reach) + p.Habits.Drift*m.elapsed
 	}
 	beyond := max(h.low-v, v-h.high)
-	if made || !(beyond > 0) {
+	if made || beyond <= 0 {
 		return
 	}
 	continues := p.Habits.distance(v, h.anchor) <= 2*p.BigStep*m.stride && (h.away == 0 || h.steady > 3)
@@ -197,6 +204,9 @@ func (h *history) trust(p *Point, v float64, m moment, changed, odd bool) {
 		h.calm = 0
 	}
 	fromAnchor := p.Habits.distance(v, h.anchor) / m.stride
+	if p.approves(v) || p.approves(h.anchor) && v >= p.Min && v <= p.Max {
+		fromAnchor = min(fromAnchor, p.Habits.Step)
+	}
 	var back, trusted bool
 	if m.written {
 		back = h.away > 0 && same(v, h.anchor)

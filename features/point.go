@@ -40,8 +40,30 @@ type Point struct {
 	// BigStep is a large change between two samples. Twice that is a leap.
 	BigStep float64 `json:",omitempty"`
 
+	// Approved is the ranges that an operator has declared normal since.
+	// Adopted is set if that is how the point itself came to be known.
+	Approved []Range `json:",omitempty"`
+	Adopted  bool    `json:",omitempty"`
+
 	// Habits is nil until the point has been seen to move often enough.
 	Habits *Habits `json:",omitempty"`
+}
+
+// A Range is the values from Low to High.
+type Range struct{ Low, High float64 }
+
+func (r Range) holds(v float64) bool { return v >= r.Low && v <= r.High }
+
+// approves reports whether an operator has declared v normal. That never
+// outranks the limits of a point map.
+func (p *Point) approves(v float64) bool {
+	for _, r := range p.Approved {
+		if r.holds(v) {
+			d := p.Declared
+			return d == nil || (d.Min == nil || d.scaled(v) >= *d.Min) && (d.Max == nil || d.scaled(v) <= *d.Max)
+		}
+	}
+	return false
 }
 
 // Habits is how a point usually moves.
@@ -68,7 +90,7 @@ func (p *Point) sedate() bool { return p.Changes*8 < p.Samples }
 
 // withinLimits is false for "no value" too, unless that is normal here.
 func (p *Point) withinLimits(v float64) bool {
-	return v >= p.Low && v <= p.High || exoticOf(v)&p.Exotic&notFinite != 0
+	return v >= p.Low && v <= p.High || p.approves(v) || exoticOf(v)&p.Exotic&notFinite != 0
 }
 
 // novel reports whether v is a surprise because it was never seen.

@@ -55,7 +55,7 @@ they were recorded: the end of the last is held out to set the threshold.`,
 			for _, path := range paths {
 				result.Training.Inputs = append(result.Training.Inputs, filepath.Base(path))
 			}
-			if err := checkpoints.Save(out, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training}); err != nil {
+			if err := checkpoints.Save(out, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Memory: result.Memory}); err != nil {
 				return err
 			}
 			if err := training.checkMap(settings.Features.Map, result.Model.Profile, windows, &bar); err != nil {

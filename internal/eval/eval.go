@@ -27,6 +27,8 @@ type Settings struct {
 	NormalOnly bool
 	Withhold   string
 	Learner    learner.Settings
+	// WrongVerdicts is the share of them that RunContinual's operator gets wrong.
+	WrongVerdicts float64
 }
 
 // A Split is a way to part a dataset.
@@ -150,19 +152,27 @@ func (e experiment) run(ctx context.Context, s Settings, progress Progress) (*tr
 	}
 
 	t := &trial{trained: trained, test: e.test}
-	engine := policy.NewEngine(trained.Model, policy.Enforce)
-	for row, label := range e.test.Labels {
-		verdict := engine.Judge(&e.test.Records[row])
-		j := judged{row: row, attack: label == record.Attack, alert: verdict.Alert, suspicion: float64(verdict.Score)}
-		if verdict.Source == policy.Rule {
-			j.suspicion = math.Inf(1)
-		}
-		if label != record.Unlabelled {
-			t.rows = append(t.rows, j)
-		}
-	}
+	t.judge(trained.Model)
 	if len(t.rows) == 0 {
 		return nil, errors.New("the test part has no labelled rows; give a larger dataset")
 	}
 	return t, nil
+}
+
+func (t *trial) judge(model *policy.Model) {
+	engine := policy.NewEngine(model, policy.Enforce)
+	for row := range t.test.Records {
+		t.add(row, engine.Judge(&t.test.Records[row]))
+	}
+}
+
+func (t *trial) add(row int, verdict policy.Verdict) {
+	label := t.test.Labels[row]
+	j := judged{row: row, attack: label == record.Attack, alert: verdict.Alert, suspicion: float64(verdict.Score)}
+	if verdict.Source == policy.Rule {
+		j.suspicion = math.Inf(1)
+	}
+	if label != record.Unlabelled {
+		t.rows = append(t.rows, j)
+	}
 }

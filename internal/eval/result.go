@@ -76,7 +76,7 @@ const (
 func (t *trial) result(s Settings) *Result {
 	r := &Result{
 		Metrics:          measure(t.rows, alerted),
-		RecallByCategory: recallBy(t, func(a dataset.Attack) string { return a.Category }),
+		RecallByCategory: recallBy(t, category),
 		RecallByAttack:   recallBy(t, func(a dataset.Attack) int { return a.Number }),
 		AUC:              sweep(t.rows).area(),
 		Baselines:        Baselines{AlwaysNormal: measure(t.rows, never), RulesAlone: measure(t.rows, byRule)},
@@ -99,6 +99,8 @@ func (t *trial) result(s Settings) *Result {
 	}
 	return r
 }
+
+func category(a dataset.Attack) string { return a.Category }
 
 // recallBy returns the recall for each key but the zero one.
 func recallBy[K comparable](t *trial, key func(dataset.Attack) K) map[K]float64 {

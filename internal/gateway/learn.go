@@ -123,7 +123,7 @@ func (l *learning) makeCheckpoint(ctx context.Context, progress func(string, int
 	if err != nil {
 		return nil, err
 	}
-	c := &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Pool: l.pool.ID()}
+	c := &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Memory: result.Memory, Pool: l.pool.ID()}
 	for _, path := range l.paths {
 		// Someone may have put a file there since the start.
 		if err := l.mayReplace(path); err != nil {

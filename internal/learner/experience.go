@@ -4,17 +4,14 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 
-	"icsdqn/agent"
 	"icsdqn/features"
+	"icsdqn/policy"
 	"icsdqn/record"
 )
 
 const (
-	// maxStates bounds the states of each label in one fold, and with that
-	// the memory that training takes.
-	maxStates = 120_000
-	// A fold has two drilled states for each Record, within these bounds.
-	minDrills, maxDrills = 10_000, 60_000
+	// A fold has two drilled states for each Record, and at least this many.
+	minDrills = 10_000
 	// drillShare is the weight of drilled attacks against real normal traffic.
 	drillShare = 0.25
 	// maxWeight keeps a routine state from taking most of the training time.
@@ -24,10 +21,11 @@ const (
 // A gathering is the labelled states of one fold.
 type gathering struct {
 	real, drilled stateSet
+	limit         int // on the real states of each label
 }
 
-func newGathering(width int) *gathering {
-	return &gathering{real: newStateSet(width), drilled: newStateSet(width)}
+func newGathering(width, limit int) *gathering {
+	return &gathering{limit: limit, real: newStateSet(width), drilled: newStateSet(width)}
 }
 
 // A stateSet counts the labels of each distinct state. Most traffic is
@@ -38,6 +36,7 @@ type stateSet struct {
 	index  map[uint64]int // by the state's hash
 	states []float32
 	rows   []tally
+	causes []features.Cause
 	tally
 }
 
@@ -55,12 +54,13 @@ func newStateSet(width int) stateSet {
 	return stateSet{width: width, seed: maphash.MakeSeed(), index: map[uint64]int{}}
 }
 
-func (s *stateSet) add(state *features.State, label record.Label) {
+func (s *stateSet) add(state *features.State, label record.Label, cause features.Cause) {
 	hash := maphash.Comparable(s.seed, state.Bits())
 	row, found := s.index[hash]
 	if !found {
 		row = len(s.rows)
 		s.index[hash], s.rows, s.states = row, append(s.rows, tally{}), append(s.states, state[:s.width]...)
+		s.causes = append(s.causes, cause)
 	}
 	s.rows[row].count(label)
 	s.count(label)
@@ -68,8 +68,8 @@ func (s *stateSet) add(state *features.State, label record.Label) {
 
 // observe gathers the states of the labelled Records.
 func (g *gathering) observe(profile *features.Profile, windows []record.Window, random *rand.Rand) {
-	keepNormal := maxStates / float64(count(windows, record.Normal))
-	keepAttack := maxStates / float64(count(windows, record.Attack))
+	keepNormal := float64(g.limit) / float64(count(windows, record.Normal))
+	keepAttack := float64(g.limit) / float64(count(windows, record.Attack))
 	var state features.State
 	for _, w := range windows {
 		tracker := features.NewTracker(profile)
@@ -86,23 +86,22 @@ func (g *gathering) observe(profile *features.Profile, windows []record.Window, 
 					attacked[r.Exchange] = true
 				}
 				if random.Float64() < keepAttack {
-					g.real.add(&state, label)
+					g.real.add(&state, label, cause)
 				}
 			case label == record.Normal && !cause.Certain() && random.Float64() < keepNormal:
-				g.real.add(&state, label)
+				g.real.add(&state, label, cause)
 			}
 		}
 	}
 }
 
-func (g *gathering) drill(profile *features.Profile, windows []record.Window, random *rand.Rand) {
-	states := min(max(2*count(windows, record.Normal), minDrills), maxDrills)
+func (g *gathering) drill(profile *features.Profile, windows []record.Window, states int, random *rand.Rand) {
 	features.NewDrillmaster(profile, windows, random, g.drilled.add).Run(states)
 }
 
 // combine weighs the folds' states into one experience, and also returns how
-// many of them were drilled.
-func combine(gathered []*gathering) (e *agent.Experience, drilled int) {
+// many of them were drilled. It empties the gatherings, to save memory.
+func combine(gathered ...*gathering) (e *experience, drilled int) {
 	var normal, drilledAttacks, rows int
 	for _, g := range gathered {
 		normal += g.real.normal
@@ -110,23 +109,26 @@ func combine(gathered []*gathering) (e *agent.Experience, drilled int) {
 		drilled += g.drilled.attack + g.drilled.normal
 		rows += len(g.real.rows) + len(g.drilled.rows)
 	}
-	width := gathered[0].real.width
-	e = &agent.Experience{Width: width, States: make([]float32, 0, (rows+rows/16)*width)}
+	e = new(experience)
+	e.States = make([]float32, 0, (rows+rows/16)*gathered[0].real.width)
 	for _, g := range gathered {
-		g.real.appendTo(e, 1)
-		g.drilled.appendTo(e, drillShare*float32(max(normal, 1))/float32(max(drilledAttacks, 1)))
+		g.real.each(1, e.add)
+		g.drilled.each(drillShare*float32(max(normal, 1))/float32(max(drilledAttacks, 1)), e.add)
+		*g = gathering{}
 	}
 	return e, drilled
 }
 
-func (s *stateSet) appendTo(e *agent.Experience, weight float32) {
+// each yields the states, weighted. An attack's kind is what gave it away.
+func (s *stateSet) each(weight float32, yield func([]float32, policy.Example)) {
 	for row, t := range s.rows {
-		each := min(weight, maxWeight/float32(t.normal+t.attack))
-		for attack, n := range [...]int{t.normal, t.attack} {
-			if n > 0 {
-				e.States = append(e.States, s.states[row*s.width:][:s.width]...)
-				e.Attack, e.Weights = append(e.Attack, attack == 1), append(e.Weights, float32(n)*each)
-			}
+		state, each := s.states[row*s.width:][:s.width], min(weight, maxWeight/float32(t.normal+t.attack))
+		if t.normal > 0 {
+			yield(state, policy.Example{Weight: float32(t.normal) * each})
+		}
+		if t.attack > 0 {
+			kind := policy.Verdict{Finding: features.Finding{Cause: s.causes[row]}}.Signature()
+			yield(state, policy.Example{Attack: kind, Weight: float32(t.attack) * each})
 		}
 	}
 }

@@ -25,16 +25,17 @@ type study struct {
 	// heldOut is the last fold, and trialProfile is of the others.
 	heldOut      []record.Window
 	trialProfile *features.Profile
+	guard        *gathering // its states
 }
 
 func crossFit(ctx context.Context, layout *features.Layout, windows []record.Window, s Settings, progress func(string, int, int)) (*study, error) {
 	st := &study{gathered: make([]*gathering, folds)}
-	gatherFold := func(fold int, profile *features.Profile, windows []record.Window) {
-		g, random := newGathering(profile.Width()), rand.New(rand.NewPCG(s.Agent.Seed, uint64(fold)))
+	gather := func(fold int, profile *features.Profile, windows []record.Window) *gathering {
+		g, random := newGathering(profile.Width(), s.foldStates), rand.New(rand.NewPCG(s.Agent.Seed, uint64(fold)))
 		if g.observe(profile, windows, random); !s.asInPaper {
-			g.drill(profile, windows, random)
+			g.drill(profile, windows, min(max(2*count(windows, record.Normal), minDrills), s.foldStates), random)
 		}
-		st.gathered[fold] = g
+		return g
 	}
 
 	var done atomic.Int64
@@ -50,8 +51,9 @@ func crossFit(ctx context.Context, layout *features.Layout, windows []record.Win
 				st.profile = layout.Learn(windows)
 			case fold == folds-1 && !s.asInPaper:
 				st.trialProfile, st.heldOut = layout.Learn(outside), inside
+				st.guard = gather(fold, st.trialProfile, inside)
 			default:
-				gatherFold(fold, layout.Learn(outside), inside)
+				st.gathered[fold] = gather(fold, layout.Learn(outside), inside)
 			}
 			progress("Profiling", int(done.Add(1)), folds+1)
 			return nil
@@ -62,7 +64,7 @@ func crossFit(ctx context.Context, layout *features.Layout, windows []record.Win
 	}
 	if !slices.ContainsFunc(st.gathered, func(g *gathering) bool { return g != nil && g.real.normal > 0 }) {
 		// No operation came twice, so no fold knows what another holds.
-		gatherFold(0, st.profile, windows)
+		st.gathered[0] = gather(0, st.profile, windows)
 	}
 	st.gathered = slices.DeleteFunc(st.gathered, func(g *gathering) bool { return g == nil })
 	return st, nil

@@ -4,6 +4,7 @@ package learner
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 
 	"icsdqn/agent"
 	"icsdqn/features"
@@ -19,8 +20,20 @@ type Settings struct {
 	// Agent.Steps is for a large experience; a small one takes fewer.
 	Agent agent.Settings
 
-	// asInPaper is set by AsInPaper.
-	asInPaper bool
+	// Shared is experience from other sites, which Improve learns from too.
+	Shared []*policy.Examples
+
+	// foldStates bounds the states of each sort in one fold, and with that
+	// the memory that training takes.
+	foldStates int
+	asInPaper  bool
+}
+
+// Frugal returns the settings for training beside a running gateway, in a
+// quarter of the memory.
+func (s Settings) Frugal() Settings {
+	s.foldStates /= 4
+	return s
 }
 
 // AsInPaper returns the settings for the ICSDQN paper's protocol. The network
@@ -34,7 +47,7 @@ func (s Settings) AsInPaper() Settings {
 
 // DefaultSettings suit a site about which nothing is known.
 func DefaultSettings() Settings {
-	s := Settings{Budget: 200, Features: features.DefaultOptions(), Agent: agent.DefaultSettings()}
+	s := Settings{Budget: 200, foldStates: 60_000, Features: features.DefaultOptions(), Agent: agent.DefaultSettings()}
 	// Attacks come in few episodes, which a less restrained network learns by heart.
 	s.Agent.WeightDecay = 0.3
 	return s
@@ -44,6 +57,7 @@ func DefaultSettings() Settings {
 type Result struct {
 	Model    *policy.Model
 	Training policy.Training
+	Memory   *policy.Memory
 	// Trial can set the threshold for another budget.
 	Trial *Trial
 }
@@ -62,19 +76,23 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 	if err != nil {
 		return nil, err
 	}
-	experience, drilled := combine(study.gathered)
+	experience, drilled := combine(study.gathered...)
 	s.Agent.Steps = min(s.Agent.Steps, minSteps+len(experience.Attack)*maxEpochs/s.Agent.BatchSize)
-	network, curve, err := agent.Train(ctx, experience, s.Agent, func(done, total int) { progress("Training", done, total) })
+	network, curve, err := agent.Train(ctx, &experience.Experience, s.Agent, func(done, total int) { progress("Training", done, total) })
 	if err != nil {
 		return nil, fmt.Errorf("training the network: %w", err)
 	}
 
 	model, trial := &policy.Model{Profile: study.profile, Network: network}, new(Trial)
+	memory := new(policy.Memory)
 	if !s.asInPaper {
+		random := rand.New(rand.NewPCG(s.Agent.Seed, folds))
+		guard, _ := combine(study.guard)
+		memory.Rehearsal, memory.Guard = experience.sample(rehearsalRows, network, random), guard.sample(guardRows, network, random)
 		trial = runTrial(study.trialProfile, network, study.heldOut)
 		model.Threshold = trial.Threshold(s.Budget)
 	}
-	return &Result{Model: model, Trial: trial, Training: policy.Training{
+	return &Result{Model: model, Memory: memory, Trial: trial, Training: policy.Training{
 		Normal:    count(windows, record.Normal),
 		Attacks:   count(windows, record.Attack),
 		Drilled:   drilled,

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+
+	"icsdqn/features"
+)
+
+// Memory is what a Model needs to go on learning once the traffic that it was
+// trained on is gone. It does not change once made.
+type Memory struct {
+	// Baseline is the profile before any verdict, or nil if that is the Model's own.
+	Baseline *features.Profile
+	// Rehearsal is a sample of the original experience, which keeps new
+	// lessons from displacing the old. Guard was held out of it.
+	Rehearsal, Guard Examples
+}
+
+// Examples are labelled states. A state means the same at every site.
+type Examples struct {
+	Width int
+	// States holds the rows, with each entry in 255ths.
+	States []byte
+	Rows   []Example
+}
+
+// An Example describes one row of Examples.
+type Example struct {
+	// Attack names the kind of attack, and is empty for normal traffic.
+	Attack string `json:"a,omitempty"`
+	// Weight is how many Records the row stands for.
+	Weight float32 `json:"w"`
+}
+
+// Add appends a row.
+func (e *Examples) Add(state []float32, example Example) {
+	e.Width = len(state)
+	for _, v := range state {
+		e.States = append(e.States, byte(math.Round(255*float64(v))))
+	}
+	e.Rows = append(e.Rows, example)
+}
+
+// AppendStates appends all the states to dst.
+func (e *Examples) AppendStates(dst []float32) []float32 {
+	for _, b := range e.States {
+		dst = append(dst, float32(b)/255)
+	}
+	return dst
+}
+
+// Valid reports whether examples from outside are whole, and of the width.
+func (e *Examples) Valid(width int) bool {
+	for _, row := range e.Rows {
+		if !(row.Weight > 0) {
+			return false
+		}
+	}
+	return len(e.States) == len(e.Rows)*width && (e.Width == width || len(e.Rows) == 0)
+}
+
+// maxMemoryBytes bounds a stored Memory once it is decompressed.
+const maxMemoryBytes = 256 << 20
+
+type storedMemory struct {
+	Baseline         []byte `json:",omitempty"`
+	Rehearsal, Guard Examples
+}
+
+// MarshalBinary encodes the memory for a checkpoint, as compressed JSON.
+func (m *Memory) MarshalBinary() (_ []byte, err error) {
+	stored := storedMemory{Rehearsal: m.Rehearsal, Guard: m.Guard}
+	if m.Baseline != nil {
+		if stored.Baseline, err = m.Baseline.MarshalBinary(); err != nil {
+			return nil, err
+		}
+	}
+	var data bytes.Buffer
+	zipped, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
+	err = errors.Join(json.NewEncoder(zipped).Encode(stored), zipped.Close())
+	return data.Bytes(), err
+}
+
+// UnmarshalBinary decodes a memory.
+func (m *Memory) UnmarshalBinary(data []byte) error {
+	unzipped, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	var stored storedMemory
+	if err := json.NewDecoder(io.LimitReader(unzipped, maxMemoryBytes)).Decode(&stored); err != nil {
+		return err
+	}
+	*m = Memory{Rehearsal: stored.Rehearsal, Guard: stored.Guard}
+	if width := m.Rehearsal.Width; !m.Rehearsal.Valid(width) || !m.Guard.Valid(width) {
+		return errors.New("its examples are incomplete")
+	}
+	if stored.Baseline == nil {
+		return nil
+	}
+	m.Baseline = new(features.Profile)
+	return m.Baseline.UnmarshalBinary(stored.Baseline)
+}
