@@ -119,7 +119,7 @@ func TestTheSeedFixesTheWeightsAlsoInConcurrentRuns(t *testing.T) {
 func TestDefaultsMeetEveryOneOfAMillionRows(t *testing.T) {
 	const rows = 1_000_000
 	s := DefaultSettings()
-	d, err := newDQN(&Experience{Width: 1, States: make([]float32, rows), Attack: make([]bool, rows)}, s)
+	d, err := newDQN(nil, &Experience{Width: 1, States: make([]float32, rows), Attack: make([]bool, rows)}, s)
 	if err != nil {
 		t.Fatal(err)
 	}
