@@ -3,6 +3,7 @@
 package checkpoints
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/binary"
 	"encoding/json"
@@ -68,13 +69,41 @@ var parts = []part{
 		func(c *Checkpoint) ([]byte, error) { return []byte(c.Pool), nil },
 		func(c *Checkpoint, b []byte) error { c.Pool = string(b); return nil },
 	}, {
-		"arm", func(c *Checkpoint) bool { return c.Arm != nil },
-		func(c *Checkpoint) ([]byte, error) { return c.Arm.MarshalBinary() },
+		"arm", func(c *Checkpoint) bool { return c.monitor() != nil },
+		func(c *Checkpoint) ([]byte, error) { return c.monitor().MarshalBinary() },
 		func(c *Checkpoint, b []byte) error { return unmarshal[statemonitor.Model](&c.Arm, b) },
+	}, {
+		"layout", func(c *Checkpoint) bool { return hasModel(c) && c.Model.Bus != nil },
+		func(c *Checkpoint) ([]byte, error) { return c.Model.Bus.MarshalBinary() },
+		func(c *Checkpoint, b []byte) error { return unmarshal[policy.Bus](&c.model().Bus, b) },
+	}, {
+		"wiring", isWired,
+		func(c *Checkpoint) ([]byte, error) { return json.Marshal(c.Model.Arm.Wiring) },
+		decodeWiring,
 	},
 }
 
 func hasModel(c *Checkpoint) bool { return c.Model != nil }
+
+func isWired(c *Checkpoint) bool { return hasModel(c) && c.Model.Arm != nil }
+
+// monitor returns Arm, or else the one that the Model was trained with.
+func (c *Checkpoint) monitor() *statemonitor.Model {
+	if c.Arm == nil && isWired(c) {
+		return c.Model.Arm.Monitor
+	}
+	return c.Arm
+}
+
+// decodeWiring follows the sections of the monitor and the layout.
+func decodeWiring(c *Checkpoint, b []byte) (err error) {
+	var wiring policy.Wiring
+	if err := json.Unmarshal(b, &wiring); err != nil || c.Arm == nil {
+		return cmp.Or(err, errDamaged)
+	}
+	c.model().Arm, err = policy.NewArm(wiring, c.model().Bus, c.Arm)
+	return err
+}
 
 // model returns c.Model, making it for the first section that fills it.
 func (c *Checkpoint) model() *policy.Model {

@@ -25,6 +25,8 @@ type Declaration struct {
 	// Min and Max, in scaled units, replace the learned limits.
 	Min *float64 `json:",omitempty"`
 	Max *float64 `json:",omitempty"`
+	// Trajectory marks a joint's command.
+	Trajectory bool `json:",omitempty"`
 }
 
 func (d *Declaration) covers(id BlockID) bool {

@@ -144,7 +144,7 @@ func (d *Drillmaster) emit(label record.Label) {
 func (d *Drillmaster) replay(records []*record.Record, n int) []*record.Record {
 	n = min(n, len(records))
 	for _, r := range records[:n] {
-		if !d.observe(r).Certain() {
+		if f := d.tracker.Observe(r, &d.state); !f.Cause.Certain() && !f.rejoins() {
 			d.emit(record.Normal)
 		}
 	}

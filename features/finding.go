@@ -26,6 +26,8 @@ const (
 	UnknownDevice
 	Malformed
 	BadChecksum
+	ChangedLayout // an EtherCAT start-up that differs from the learned one
+	Held          // a command to an arm that is held
 )
 
 // Certain reports whether the cause breaks a rule, whatever the score.

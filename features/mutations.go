@@ -40,6 +40,8 @@ var mutations = []mutation{
 	{attack: true, suits: target.reading, begin: held(target.garbage)},
 	{attack: true, suits: target.quiet, begin: each(target.known)},
 	{attack: true, suits: target.habitual, begin: held(target.inRange)},
+	{attack: true, suits: target.gliding, begin: jump},
+	{attack: true, suits: target.gliding, begin: each(target.inRange)},
 
 	{suits: target.setting, begin: held(target.known)},
 	{suits: target.reading, begin: drift},

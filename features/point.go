@@ -15,11 +15,14 @@ const (
 	Constant Kind = iota
 	Enum          // moves among a few values, as bits and modes do
 	Analog
-	Counter // only goes up, until it wraps
+	Counter    // only goes up, until it wraps
+	Trajectory // a curve that is sampled fast, as a joint's position is
 	kindCount
 )
 
-func (k Kind) String() string { return [...]string{"constant", "enum", "analog", "counter"}[k] }
+func (k Kind) String() string {
+	return [...]string{"constant", "enum", "analog", "counter", "trajectory"}[k]
+}
 
 // A Point is what is known about one value. All numbers are as on the wire,
 // before any scale.

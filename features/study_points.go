@@ -134,7 +134,7 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 		if p.Type != Float32 && p.Type != Plain {
 			p.Low, p.High = math.Ceil(p.Low)+0, math.Floor(p.High) // adding 0 makes -0 positive
 		}
-		if p.Declared != nil {
+		if s.stream(p, b.BlockID, options); p.Declared != nil {
 			p.Declared.limit(p)
 		}
 	}

@@ -1,6 +1,7 @@
 package features
 
 import (
+	"math"
 	"net/netip"
 
 	"icsdqn/record"
@@ -99,11 +100,19 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 	}
 
 	m := op.moment(side, r, state)
-	changes, trusted := 0.0, false
+	changes, trusted, cyclic := 0.0, false, span.Table.Cyclic()
 	for i := side.from; i < side.to; i++ {
 		p, h := &side.block.Points[i], &side.histories[i]
 		v := p.value(span, r.Values, h, m.written)
-		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() {
+		if cyclic && math.IsNaN(v) {
+			h.seen, h.breach, h.signals[leap] = false, false, 0
+			continue
+		} else if p.Kind == Trajectory {
+			h.glide(p, v, &m, state, finding)
+			continue
+		}
+		// In a process image, an output that was never in use is known to be off.
+		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() && !(cyclic && m.written) {
 			continue
 		}
 		before, changed := h.last, h.seen && !same(v, h.last)

@@ -17,10 +17,12 @@ type Engine struct {
 	model *Model
 	mode  Mode
 
-	mu      sync.Mutex // guards the rest
-	tracker *features.Tracker
-	scorer  *agent.Scorer
-	state   features.State
+	mu                     sync.Mutex // guards the rest
+	tracker                *features.Tracker
+	scorer                 *agent.Scorer
+	state                  features.State
+	lastRequest, lastReply scored
+	arm                    *armWatch // nil without an arm
 	// requests holds the latest verdicts on requests, by exchange, for their replies.
 	requests []request
 }
@@ -40,6 +42,7 @@ func NewEngine(model *Model, mode Mode) *Engine {
 	if mode != Learn {
 		e.tracker = features.NewTracker(model.Profile)
 		e.scorer = model.Network.NewScorer()
+		e.arm = newArmWatch(model.Arm)
 		e.requests = make([]request, inFlight)
 	}
 	return e
@@ -50,17 +53,21 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 	if e.mode == Learn {
 		return Verdict{}
 	}
+	if v, settled := e.judgeBus(r); settled {
+		return v
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 
 	v := Verdict{Finding: e.tracker.Observe(r, &e.state)}
-	v.Score = e.scorer.Score(e.state[:e.model.Network.Inputs()])
+	v.Score = e.score(r.Reply)
 	switch {
 	case v.Finding.Cause.Certain():
 		v.Alert, v.Source = true, Rule
 	case v.Score > e.model.Threshold:
 		v.Alert, v.Source = true, DQN
 	}
+	e.arm.judge(r, &v)
 
 	if slot := &e.requests[r.Exchange%inFlight]; !r.Reply {
 		*slot = request{r.Exchange, v}
@@ -68,7 +75,28 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 		v.inherit(slot.verdict)
 	}
 	v.Block = v.Alert && e.mode == Enforce && !harmlessToPass(r, v.Finding.Cause)
+	if r.Op.Protocol == record.EtherCAT {
+		e.temperBus(r, &v)
+	}
 	return v
+}
+
+// A scored state is remembered, as routine traffic has the same one again and again.
+type scored struct {
+	state features.State
+	score float32
+	valid bool
+}
+
+func (e *Engine) score(reply bool) float32 {
+	last := &e.lastRequest
+	if reply {
+		last = &e.lastReply
+	}
+	if !last.valid || last.state != e.state {
+		*last = scored{e.state, e.scorer.Score(e.state[:e.model.Network.Inputs()]), true}
+	}
+	return last.score
 }
 
 // inherit makes a reply at least as suspect as its request.

@@ -16,6 +16,9 @@ type Model struct {
 	Network *agent.Network
 	// Threshold is the score above which the network alerts.
 	Threshold float32
+	// Bus and Arm are nil for a site without an EtherCAT layout, or without an arm.
+	Bus *Bus
+	Arm *Arm
 }
 
 // Check reports whether the parts of a stored model fit together.
@@ -31,6 +34,9 @@ func (m *Model) Check() error {
 // capture is often made elsewhere in the network than the gateway stands.
 func (m *Model) Bind(live netip.Addr) (*Model, error) {
 	known := m.Profile.Addresses()
+	if len(known) > 1 && !known[0].IsValid() {
+		known = known[1:] // an EtherCAT segment has no address
+	}
 	switch {
 	case slices.Contains(known, live):
 		return m, nil

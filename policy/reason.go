@@ -15,6 +15,10 @@ func (v Verdict) Reason(r *record.Record) string {
 	switch {
 	case !v.Alert:
 		return ""
+	case v.Source == Monitored:
+		return v.monitor.Reason(v.Arm)
+	case r.Op.Protocol == record.EtherCAT:
+		return v.explainBus(r)
 	case v.Inherited:
 		return "reply to a flagged request: " + explain(v.Finding, r, "write to")
 	case r.Reply:
@@ -73,6 +77,8 @@ func explainMessage(f features.Finding, r *record.Record) string {
 		return fmt.Sprintf("client %s never used this device in learning", r.Client)
 	case features.UnknownOperation:
 		return "operation never seen in learning"
+	case features.Held:
+		return "the arm is held until 'icsdqn release'"
 	case features.Flooding:
 		return fmt.Sprintf("a flood of requests, learned peak %.0f a second", f.Against)
 	case features.Stalled:

@@ -1,6 +1,9 @@
 package policy
 
-import "icsdqn/features"
+import (
+	"icsdqn/features"
+	"icsdqn/statemonitor"
+)
 
 // A Verdict is the judgement on one Record. It is a plain value, so it can be
 // queued and put into words away from the forwarding path.
@@ -14,6 +17,12 @@ type Verdict struct {
 	Finding features.Finding
 	// Inherited is set if the alert is on a reply, because of its request.
 	Inherited bool
+	// Arm is the state monitor's verdict, if that is the Source.
+	Arm statemonitor.Verdict
+
+	// What puts the verdict into words.
+	monitor *statemonitor.Model
+	bus     *Bus
 }
 
 // A Source is a detector.
@@ -24,12 +33,20 @@ const (
 	NoSource Source = iota
 	Rule
 	DQN
+	Monitored // the arm's state monitor
 )
 
-func (s Source) String() string { return [...]string{NoSource: "", Rule: "rule", DQN: "dqn"}[s] }
+func (s Source) String() string {
+	return [...]string{NoSource: "", Rule: "rule", DQN: "dqn", Monitored: "arm"}[s]
+}
 
 // Signature names the kind of alert in a few words that never vary.
-func (v Verdict) Signature() string { return kinds[v.Finding.Cause].signature }
+func (v Verdict) Signature() string {
+	if v.Source == Monitored {
+		return v.armSignature()
+	}
+	return kinds[v.Finding.Cause].signature
+}
 
 // Category is the alert's class, in Suricata's wording.
 func (v Verdict) Category() string { return kinds[v.Finding.Cause].category }
@@ -39,7 +56,7 @@ func (v Verdict) Severity() int {
 	switch {
 	case v.Inherited:
 		return 3
-	case v.Source == Rule:
+	case v.Source == Rule, v.Source == Monitored:
 		return 1
 	}
 	return 2
@@ -71,4 +88,6 @@ var kinds = [...]struct{ signature, category string }{
 	features.UnknownDevice:    {"Device never seen", badTraffic},
 	features.Malformed:        {"Malformed message", protocolDecode},
 	features.BadChecksum:      {"Bad checksum", protocolDecode},
+	features.ChangedLayout:    {"Bus layout changed", badTraffic},
+	features.Held:             {"Command to a held arm", badTraffic},
 }

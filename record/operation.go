@@ -24,11 +24,12 @@ type Protocol uint8
 // Protocol numbers are stored on disk: add to the end.
 const (
 	Modbus Protocol = iota
+	EtherCAT
 )
 
 // String returns the protocol's name as Suricata's app_proto spells it.
 func (p Protocol) String() string {
-	return [...]string{Modbus: "modbus"}[p]
+	return [...]string{Modbus: "modbus", EtherCAT: "ethercat"}[p]
 }
 
 // A Span is a run of adjacent points in one table. Addresses count from 0,
@@ -59,6 +60,11 @@ const (
 	DiscreteInputs
 	HoldingRegisters
 	InputRegisters
+	DriveCommands // EtherCAT's outputs that move a drive
+	Outputs       // its other outputs
+	Inputs
+	WorkingCounters
+	Settings // its objects and registers
 	tableCount
 )
 
@@ -72,6 +78,10 @@ func (t Table) HoldsBits() bool { return t == Coils || t == DiscreteInputs }
 // may be halves of something wider.
 func (t Table) HoldsWords() bool { return t == HoldingRegisters || t == InputRegisters }
 
+// Cyclic reports whether the table is a process image, which is sent whole at
+// a high rate. There a value of NaN stands for one that has no effect.
+func (t Table) Cyclic() bool { return t >= DriveCommands && t <= WorkingCounters }
+
 // String returns the name of one of the table's points.
 func (t Table) String() string {
 	return [...]string{
@@ -80,5 +90,10 @@ func (t Table) String() string {
 		DiscreteInputs:   "discrete input",
 		HoldingRegisters: "holding register",
 		InputRegisters:   "input register",
+		DriveCommands:    "drive command",
+		Outputs:          "output",
+		Inputs:           "input",
+		WorkingCounters:  "working counter",
+		Settings:         "setting",
 	}[t]
 }

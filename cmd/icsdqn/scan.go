@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"icsdqn/checkpoints"
+	"icsdqn/ethercat"
 	"icsdqn/internal/capture"
 	"icsdqn/internal/events"
 	"icsdqn/internal/input"
@@ -91,7 +92,7 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 	// Each input has a history of its own, so the order of inputs is no matter.
 	engine := policy.NewEngine(s.model, policy.Enforce)
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
-	return readAhead(ctx, f, warn, func(batch []record.Record) error {
+	return readAhead(ctx, f, ethercat.NewDecoder(s.model.Layout()), warn, func(batch []record.Record) error {
 		for i := range batch {
 			e.Record, e.Verdict = &batch[i], engine.Judge(&batch[i])
 			s.report(&e)

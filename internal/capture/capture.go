@@ -4,7 +4,7 @@
 // A packet goes from file.go (the container) through dissect.go (link, IP
 // and transport headers) and discover.go (which endpoints are Modbus servers)
 // to connection.go, where stream.go orders its bytes and framer.go cuts them
-// into messages.
+// into messages. EtherCAT needs none of that, and goes to ethercat.go.
 package capture
 
 import (
@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 
+	"icsdqn/ethercat"
 	"icsdqn/internal/input"
 	"icsdqn/modbus"
 	"icsdqn/record"
@@ -27,11 +28,16 @@ type Message struct {
 // stops at the first error that yield returns. The Record is reused. Whatever
 // could not be read is told to warn, in lines that name the file.
 func Records(f *input.File, warn func(string), yield func(*record.Record) error) error {
-	return Messages(f, warn, func(m *Message) error { return yield(&m.Record) })
+	return BusRecords(f, ethercat.NewLearningDecoder(nil), warn, yield)
 }
 
-// Messages is Records for callers that also want each message's bytes.
+// Messages is Records for callers that want Modbus messages with their bytes.
 func Messages(f *input.File, warn func(string), yield func(*Message) error) error {
+	return Read(f, warn, yield, func(*BusFrame) error { return nil })
+}
+
+// Read is Messages that also yields EtherCAT frames.
+func Read(f *input.File, warn func(string), yield func(*Message) error, yieldFrame func(*BusFrame) error) error {
 	packets, err := openPackets(f)
 	if err != nil {
 		return input.Explain(f.Name, err)
@@ -43,12 +49,15 @@ func Messages(f *input.File, warn func(string), yield func(*Message) error) erro
 		discovery   = newDiscovery(connections.add)
 		p           packet
 		s           segment
+		bus         busReader
 	)
 	for connections.err == nil {
 		if err = packets.next(&p); err != nil {
 			break
 		}
-		if dissector.dissect(&p, &s) {
+		if bus.read(&p, &tally) {
+			connections.err = yieldFrame(&bus.frame)
+		} else if dissector.dissect(&p, &s) {
 			discovery.add(&s)
 		}
 	}

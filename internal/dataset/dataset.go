@@ -5,6 +5,7 @@ package dataset
 import (
 	"fmt"
 
+	"icsdqn/ethercat"
 	"icsdqn/internal/capture"
 	"icsdqn/internal/input"
 	"icsdqn/record"
@@ -28,22 +29,28 @@ type Dataset struct {
 	Labelled bool
 }
 
-// Stream passes each Record of f to yield, which must not keep it.
-func Stream(f *input.File, warn func(string), yield func(*record.Record, record.Label) error) error {
-	return stream(f, warn, func(r *record.Record, label record.Label, _ Attack) error { return yield(r, label) })
+// Stream passes each Record of f to yield, which must not keep it. EtherCAT
+// frames go through bus.
+func Stream(f *input.File, bus *ethercat.Decoder, warn func(string), yield func(*record.Record, record.Label) error) error {
+	return stream(f, bus, warn, func(r *record.Record, label record.Label, _ Attack) error { return yield(r, label) })
 }
 
-func stream(f *input.File, warn func(string), yield func(*record.Record, record.Label, Attack) error) error {
+func stream(f *input.File, bus *ethercat.Decoder, warn func(string), yield func(*record.Record, record.Label, Attack) error) error {
 	if capture.Detect(f) {
-		return capture.Records(f, warn, func(r *record.Record) error { return yield(r, record.Normal, Attack{}) })
+		return capture.BusRecords(f, bus, warn, func(r *record.Record) error { return yield(r, record.Normal, Attack{}) })
 	}
 	return readGas(f, yield)
 }
 
 // Load reads all of f, and calls tick now and then, unless that is nil.
 func Load(f *input.File, warn func(string), tick func()) (*Dataset, error) {
+	return LoadBus(f, ethercat.NewLearningDecoder(nil), warn, tick)
+}
+
+// LoadBus is Load with a given decoder for EtherCAT.
+func LoadBus(f *input.File, bus *ethercat.Decoder, warn func(string), tick func()) (*Dataset, error) {
 	d, isCapture := new(Dataset), capture.Detect(f)
-	err := stream(f, warn, func(r *record.Record, label record.Label, attack Attack) error {
+	err := stream(f, bus, warn, func(r *record.Record, label record.Label, attack Attack) error {
 		if len(d.Records) == MaxRecords {
 			return fmt.Errorf("%s: more than %d records; use a part of it", f.Name, MaxRecords)
 		}

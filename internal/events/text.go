@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"icsdqn/ethercat"
 	"icsdqn/modbus"
 	"icsdqn/record"
 )
@@ -45,6 +46,9 @@ func (e *Event) outcome() string {
 // message says who sent what.
 func (e *Event) message() string {
 	r := e.Record
+	if r.Op.Protocol == record.EtherCAT {
+		return "EtherCAT " + ethercat.Describe(r.Op)
+	}
 	client, device := "client", "unit "+strconv.Itoa(int(r.Device.Unit))
 	if r.Client.IsValid() {
 		client = r.Client.String()

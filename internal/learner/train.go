@@ -10,6 +10,7 @@ import (
 	"icsdqn/features"
 	"icsdqn/policy"
 	"icsdqn/record"
+	"icsdqn/statemonitor"
 )
 
 // Settings control Train. Start from DefaultSettings.
@@ -18,7 +19,8 @@ type Settings struct {
 	Budget   float64
 	Features features.Options
 	// Agent.Steps is for a large experience; a small one takes fewer.
-	Agent agent.Settings
+	Agent  agent.Settings
+	Motion Motion
 
 	// Shared is experience from other sites, which Improve learns from too.
 	Shared []*policy.Examples
@@ -60,6 +62,8 @@ type Result struct {
 	Memory   *policy.Memory
 	// Trial can set the threshold for another budget.
 	Trial *Trial
+	// Arm is how the arm monitor did on cycles that were held out.
+	Arm statemonitor.Validation
 }
 
 // Train learns a profile from the Records labelled normal, and a network from
@@ -67,6 +71,10 @@ type Result struct {
 func Train(ctx context.Context, windows []record.Window, s Settings, progress func(stage string, done, total int)) (*Result, error) {
 	if progress == nil {
 		progress = func(string, int, int) {}
+	}
+	windows, err := s.Motion.prepare(windows, &s.Features)
+	if err != nil {
+		return nil, err
 	}
 	layout, err := features.Survey(windows, s.Features)
 	if err != nil {
@@ -92,7 +100,11 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 		trial = runTrial(study.trialProfile, network, study.heldOut)
 		model.Threshold = trial.Threshold(s.Budget)
 	}
-	return &Result{Model: model, Memory: memory, Trial: trial, Training: policy.Training{
+	arm, err := s.Motion.learn(ctx, model, windows, progress)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Arm: arm, Model: model, Memory: memory, Trial: trial, Training: policy.Training{
 		Normal:    count(windows, record.Normal),
 		Attacks:   count(windows, record.Attack),
 		Drilled:   drilled,

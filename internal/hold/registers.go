@@ -1,0 +1,92 @@
+package hold
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"icsdqn/policy"
+	"icsdqn/record"
+)
+
+// Registers holds an arm that takes its commands from Modbus registers. They
+// keep their last good values by themselves, so a hold is the refusal of every
+// further write. It is safe for concurrent use.
+type Registers struct {
+	mu    sync.Mutex
+	arm   *policy.Arm
+	sent  *policy.Pose // as the master last asked
+	held  []float64    // as last passed; NaN if never
+	since time.Time    // zero unless latched
+}
+
+// NewRegisters returns a hold on an arm, which is free unless latch says otherwise.
+func NewRegisters(arm *policy.Arm, latch *Latch) *Registers {
+	h := &Registers{arm: arm, sent: arm.NewPose()}
+	h.held = slices.Clone(h.sent.Position)
+	if latch != nil {
+		h.since = latch.Since
+		for j, position := range latch.Positions {
+			if j < len(h.held) && position != nil {
+				h.held[j] = *position
+			}
+		}
+	}
+	return h
+}
+
+// Judge takes each Record with whether it is blocked already. It reports
+// whether the hold blocks it, and whether the hold begins with it.
+func (h *Registers) Judge(r *record.Record, blocked bool) (block, begins bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.sent.Touches(r) {
+		return false, false
+	}
+	h.sent.Read(r)
+	if begins = blocked && h.since.IsZero(); begins {
+		h.since = r.Time
+	}
+	if h.since.IsZero() {
+		copy(h.held, h.sent.Position)
+	}
+	return !h.since.IsZero(), begins
+}
+
+// releaseTime is the travel, at a joint's top speed, that still counts as
+// being at the held position.
+const releaseTime = 20 * time.Millisecond
+
+// Release ends the hold, unless the master's last commands were away from it.
+func (h *Registers) Release() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.since.IsZero() {
+		return ErrNotHeld
+	}
+	for j, limits := range h.arm.Monitor.Limits() {
+		if sent := h.sent.Position[j]; !math.IsNaN(h.held[j]) && !(math.Abs(sent-h.held[j]) <= limits.Speed*releaseTime.Seconds()) {
+			return fmt.Errorf("joint %d is held at %.6g, and the master last wrote %.6g; have it write the held positions, then release", j+1, h.held[j], sent)
+		}
+	}
+	h.since = time.Time{}
+	return nil
+}
+
+// Latch returns the hold, or nil if there is none.
+func (h *Registers) Latch() *Latch {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.since.IsZero() {
+		return nil
+	}
+	latch := &Latch{Since: h.since, Positions: make([]*float64, len(h.held))}
+	for j, position := range h.held {
+		if !math.IsNaN(position) {
+			latch.Positions[j] = &position
+		}
+	}
+	return latch
+}
