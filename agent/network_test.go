@@ -52,7 +52,7 @@ func TestScoringAllocatesNothing(t *testing.T) {
 
 // Checkpoints depend on this layout for ever.
 func TestFormatOneIsLayersOfWeightsThenBias(t *testing.T) {
-	data := []byte{1, 0, 0, 0, 3, 0, 0, 0}
+	data := []byte{1, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0}
 	inputs := 3
 	for _, outputs := range []int{64, 128, 64, 32, 16, 2} {
 		layer := make([]float32, (inputs+1)*outputs)
@@ -61,6 +61,7 @@ func TestFormatOneIsLayersOfWeightsThenBias(t *testing.T) {
 		data, _ = binary.Append(data, binary.LittleEndian, layer)
 		inputs = outputs
 	}
+	data = append(data, make([]byte, 2*4*weightCount(3))...) // Adam's moments
 	var n Network
 	if err := n.UnmarshalBinary(data); err != nil {
 		t.Fatal(err)

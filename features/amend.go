@@ -25,9 +25,13 @@ type claims map[claim][]float64
 // the approved windows. It grants no more than those need: a new range of
 // values is an island, and what lies between it and the old stays unusual.
 //
-// A window is left out, and its index returned as contested, if granting it
+// Attacks teach the profile one thing: an uncommon combination of settings
+// that one was made of becomes a clash.
+//
+// An approved window is left out, and its index returned as contested, if granting it
 // would also excuse a Record labelled attack in a condemned window.
 func (p *Profile) Amend(approved, condemned []record.Window) (amended *Profile, contested []int) {
+	p = p.suspecting(condemned)
 	petitions := make([]petition, len(approved))
 	for i, w := range approved {
 		petitions[i] = petition{claims: claims{}}
@@ -112,33 +116,36 @@ func (p *Profile) collect(w record.Window, label record.Label, lenient *Tracker,
 		if c != (claim{}) {
 			into[c] = nil
 		}
-		if block := t.blocks[blockOf(r)]; block != nil && hasValues(r) {
-			block.collect(r, into)
+		block := t.blocks[blockOf(r)]
+		if block == nil || !hasValues(r) {
+			continue
+		}
+		from, to := block.touched(r.Span())
+		for j := from; j < to; j++ {
+			// An attack's other values are whatever the plant was running with.
+			if point := &block.Points[j]; label == record.Normal || point == f.Point {
+				into.add(block.BlockID, point, point.read(r.Span(), r.Values, point.Min))
+			}
 		}
 	}
 }
 
-func (b *Block) collect(r *record.Record, into claims) {
-	from, to := b.touched(r.Span())
-	for i := from; i < to; i++ {
-		p := &b.Points[i]
-		v := p.read(r.Span(), r.Values, p.Min)
-		c := claim{cause: OutOfRange, block: b.BlockID, address: p.Address, exotic: exoticOf(v) &^ p.Exotic}
-		switch {
-		case c.exotic != 0:
-			into[c] = nil
-		case exoticOf(v) != notFinite && p.unusual(v, b.Written):
-			if values := into[c]; len(values) == 0 || values[len(values)-1] != v {
-				into[c] = append(values, v)
-			}
-		}
+// add makes a claim of v, if it needs one.
+func (c claims) add(block BlockID, p *Point, v float64) {
+	key := claim{cause: OutOfRange, block: block, address: p.Address, exotic: exoticOf(v) &^ p.Exotic}
+	switch values := c[key]; {
+	case key.exotic != 0:
+		c[key] = nil
+	case exoticOf(v) == notFinite || !p.unusual(v, block.Written):
+	case len(values) == 0 || values[len(values)-1] != v:
+		c[key] = append(values, v)
 	}
 }
 
 // unusual reports whether v could count against a Record, whatever came before.
 func (p *Point) unusual(v float64, written bool) bool {
 	h := p.Habits
-	return !p.withinLimits(v) || h != nil && (h.Grid.off(v) || h.novel(v) || !written && (v < p.Min || v > p.Max))
+	return !p.withinLimits(v) || h != nil && (h.Grid.off(v) || h.Surprise >= surprising && h.novel(v) || !written && (v < p.Min || v > p.Max))
 }
 
 // island returns the range that approving the values makes normal.
@@ -167,7 +174,7 @@ func (p *Profile) clone() *Profile {
 	}
 	for i := range c.Blocks {
 		b := &c.Blocks[i]
-		b.Points, b.Clashes = slices.Clone(b.Points), slices.Clone(b.Clashes)
+		b.Points, b.Clashes, b.Uncommon = slices.Clone(b.Points), slices.Clone(b.Clashes), slices.Clone(b.Uncommon)
 	}
 	return &c
 }
@@ -226,11 +233,9 @@ func (b *Block) adopt(other Block) {
 		}
 		p.Adopted = true
 		b.Points = slices.Insert(b.Points, from, p)
-		for i := range b.Clashes {
-			for _, index := range []*int{&b.Clashes[i].A, &b.Clashes[i].B} {
-				if *index >= from {
-					*index++
-				}
+		for _, clashes := range [][]Clash{b.Clashes, b.Uncommon} {
+			for i := range clashes {
+				clashes[i].makeRoom(from)
 			}
 		}
 	}

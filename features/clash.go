@@ -105,8 +105,11 @@ func (s *switchboard) conclude() {
 			for a, valueA := range pointA.Habits.Values {
 				for b, valueB := range pointB.Habits.Values {
 					ratio := (totalA[a]*totalB[b]/total + doubt) / (counts[a][b] + doubt)
-					if ratio >= clashRatio {
-						s.block.Clashes = append(s.block.Clashes, Clash{indexA, indexB, valueA, valueB, logScale(ratio, 5)})
+					switch c := (Clash{indexA, indexB, valueA, valueB, logScale(ratio, 5)}); {
+					case ratio >= clashRatio:
+						s.block.Clashes = append(s.block.Clashes, c)
+					case counts[a][b] < total/100:
+						s.block.Uncommon = append(s.block.Uncommon, c)
 					}
 				}
 			}
@@ -130,4 +133,53 @@ func (s *side) findClashes(state *State, finding *Finding) {
 			})
 		}
 	}
+}
+
+// makeRoom keeps the indexes right when a point is inserted.
+func (c *Clash) makeRoom(at int) {
+	if c.A >= at {
+		c.A++
+	}
+	if c.B >= at {
+		c.B++
+	}
+}
+
+// suspecting returns the profile in which an uncommon combination is a clash
+// if it lasted through an attack that nothing else explains.
+func (p *Profile) suspecting(condemned []record.Window) *Profile {
+	const lasting = 3 // writes
+	amended := p
+	for _, w := range condemned {
+		tracker, held := NewTracker(p), map[*Clash]int{}
+		var state State
+		for i := range w.Records {
+			r := &w.Records[i]
+			block := tracker.blocks[blockOf(r)]
+			if tracker.Observe(r, &state).Cause >= Jumped || w.Labels[i] != record.Attack || block == nil {
+				continue
+			}
+			for j := range block.Uncommon {
+				c := &block.Uncommon[j]
+				a, hasA := block.Value(&block.Points[c.A], r)
+				b, hasB := block.Value(&block.Points[c.B], r)
+				if held[c]++; !hasA || !hasB || a != c.ValueA || b != c.ValueB {
+					held[c] = 0
+				}
+				if held[c] == lasting {
+					amended = amended.withClash(block.BlockID, Clash{c.A, c.B, c.ValueA, c.ValueB, 1})
+				}
+			}
+		}
+	}
+	return amended
+}
+
+func (p *Profile) withClash(id BlockID, c Clash) *Profile {
+	if slices.Contains(p.block(id).Clashes, c) {
+		return p
+	}
+	amended := p.clone()
+	amended.block(id).Clashes = append(amended.block(id).Clashes, c)
+	return amended
 }

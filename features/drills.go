@@ -16,10 +16,10 @@ type Drillmaster struct {
 	random  *rand.Rand
 	series  []*series // those with points that some mutation suits
 	all     []*series
-	yield   func(*State, record.Label, Cause)
+	yield   func(state *State, label record.Label, kind string)
 
 	state   State
-	cause   Cause // of that state
+	kind    string // of the drill under way
 	scratch record.Record
 	made    int
 }
@@ -45,7 +45,7 @@ const (
 
 // NewDrillmaster prepares drills on the windows' normal Records, and passes
 // each resulting state to yield. The profile should not have seen them.
-func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(*State, record.Label, Cause)) *Drillmaster {
+func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(state *State, label record.Label, kind string)) *Drillmaster {
 	d := &Drillmaster{tracker: NewTracker(p), random: random, yield: yield}
 	type seriesID struct {
 		exchangeID
@@ -100,7 +100,7 @@ func (d *Drillmaster) Run(states int) {
 	if len(d.all) == 0 {
 		return
 	}
-	d.made = 0
+	d.made, d.kind = 0, "drilled disruption"
 	for range states / 40 {
 		d.disrupt(pick(d.random, d.all))
 	}
@@ -130,14 +130,11 @@ func (d *Drillmaster) copy(r *record.Record) *record.Record {
 	return &d.scratch
 }
 
-func (d *Drillmaster) observe(r *record.Record) Cause {
-	d.cause = d.tracker.Observe(r, &d.state).Cause
-	return d.cause
-}
+func (d *Drillmaster) observe(r *record.Record) Cause { return d.tracker.Observe(r, &d.state).Cause }
 
 func (d *Drillmaster) emit(label record.Label) {
 	d.made++
-	d.yield(&d.state, label, d.cause)
+	d.yield(&d.state, label, d.kind)
 }
 
 // replay passes up to n Records as they were, and returns the rest.
@@ -155,6 +152,9 @@ func (d *Drillmaster) replay(records []*record.Record, n int) []*record.Record {
 func (d *Drillmaster) forge(s *series) {
 	records := s.records[d.random.IntN(len(s.records)):]
 	d.forget(records[0])
+	if d.kind = "drilled reading"; s.block.Written {
+		d.kind = "drilled write"
+	}
 	for range min(d.random.IntN(warmUp*2), len(records)-1) {
 		d.observe(records[0])
 		records = records[1:]

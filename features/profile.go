@@ -66,6 +66,8 @@ type Block struct {
 	Points []Point // by address
 	// Clashes are the settings that rarely or never go together.
 	Clashes []Clash `json:",omitempty"`
+	// Uncommon are those for which the baseline is too little to say so.
+	Uncommon []Clash `json:",omitempty"`
 }
 
 // A BlockID names a Block.
@@ -164,7 +166,7 @@ func (b *Block) check() error {
 			return fmt.Errorf("point %d is out of order", p.Address)
 		}
 	}
-	for _, c := range b.Clashes {
+	for _, c := range slices.Concat(b.Clashes, b.Uncommon) {
 		if min(c.A, c.B) < 0 || max(c.A, c.B) >= len(b.Points) {
 			return errors.New("a clash names a missing point")
 		}

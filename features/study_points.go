@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// habitEvidence is how many changes it takes to know how a point moves.
-	habitEvidence = 30
 	// maxValues bounds the distinct values remembered for a point.
 	maxValues = 4096
 	// maxEnumValues is the most values that an enum has.
@@ -119,8 +117,7 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 		p.Kind = s.kind(p, b.Written)
 		// In a long series, the very largest steps are glitches.
 		p.BigStep = max(s.biggest[min(p.Changes/5000, len(s.biggest)-1)]/2, s.steps.quantile(0.995))
-		// A control output may do anything in the minute after a short baseline.
-		if p.Changes >= habitEvidence && p.Kind != Counter && (!b.Written || p.sedate() || profile.Mature()) {
+		if p.Kind != Counter && p.Changes >= evidenceNeeded(p, profile, b.Written) {
 			p.Habits = s.habits(p, profile, b.Written)
 		}
 		margin := s.readMargin(p, profile, options)
@@ -138,6 +135,17 @@ func (b *blockStudy) conclude(profile *Profile, options Options) {
 			p.Declared.limit(p)
 		}
 	}
+}
+
+// evidenceNeeded returns how many changes it takes to know how a point moves.
+func evidenceNeeded(p *Point, profile *Profile, written bool) int {
+	switch {
+	case written && p.sedate() && profile.Mature():
+		return 8 // that it hardly ever moves is a habit too
+	case written && !p.sedate() && !profile.Mature():
+		return math.MaxInt // a control output may do anything in the next minute
+	}
+	return 30
 }
 
 func (s *pointStudy) kind(p *Point, written bool) Kind {

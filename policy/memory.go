@@ -19,6 +19,8 @@ type Memory struct {
 	// Rehearsal is a sample of the original experience, which keeps new
 	// lessons from displacing the old. Guard was held out of it.
 	Rehearsal, Guard Examples
+	// Threshold is the one that training set. No later model goes under it.
+	Threshold float32
 }
 
 // Examples are labelled states. A state means the same at every site.
@@ -70,11 +72,12 @@ const maxMemoryBytes = 256 << 20
 type storedMemory struct {
 	Baseline         []byte `json:",omitempty"`
 	Rehearsal, Guard Examples
+	Threshold        float32
 }
 
 // MarshalBinary encodes the memory for a checkpoint, as compressed JSON.
 func (m *Memory) MarshalBinary() (_ []byte, err error) {
-	stored := storedMemory{Rehearsal: m.Rehearsal, Guard: m.Guard}
+	stored := storedMemory{Rehearsal: m.Rehearsal, Guard: m.Guard, Threshold: m.Threshold}
 	if m.Baseline != nil {
 		if stored.Baseline, err = m.Baseline.MarshalBinary(); err != nil {
 			return nil, err
@@ -96,7 +99,7 @@ func (m *Memory) UnmarshalBinary(data []byte) error {
 	if err := json.NewDecoder(io.LimitReader(unzipped, maxMemoryBytes)).Decode(&stored); err != nil {
 		return err
 	}
-	*m = Memory{Rehearsal: stored.Rehearsal, Guard: stored.Guard}
+	*m = Memory{Rehearsal: stored.Rehearsal, Guard: stored.Guard, Threshold: stored.Threshold}
 	if width := m.Rehearsal.Width; !m.Rehearsal.Valid(width) || !m.Guard.Valid(width) {
 		return errors.New("its examples are incomplete")
 	}

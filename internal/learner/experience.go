@@ -36,7 +36,7 @@ type stateSet struct {
 	index  map[uint64]int // by the state's hash
 	states []float32
 	rows   []tally
-	causes []features.Cause
+	kinds  []string // what each row is, where it is an attack
 	tally
 }
 
@@ -54,13 +54,13 @@ func newStateSet(width int) stateSet {
 	return stateSet{width: width, seed: maphash.MakeSeed(), index: map[uint64]int{}}
 }
 
-func (s *stateSet) add(state *features.State, label record.Label, cause features.Cause) {
+func (s *stateSet) add(state *features.State, label record.Label, kind string) {
 	hash := maphash.Comparable(s.seed, state.Bits())
 	row, found := s.index[hash]
 	if !found {
 		row = len(s.rows)
 		s.index[hash], s.rows, s.states = row, append(s.rows, tally{}), append(s.states, state[:s.width]...)
-		s.causes = append(s.causes, cause)
+		s.kinds = append(s.kinds, kind)
 	}
 	s.rows[row].count(label)
 	s.count(label)
@@ -76,7 +76,8 @@ func (g *gathering) observe(profile *features.Profile, windows []record.Window, 
 		attacked := map[uint64]bool{}
 		for i := range w.Records {
 			r, label := &w.Records[i], w.Labels[i]
-			cause := tracker.Observe(r, &state).Cause
+			verdict := policy.Verdict{Finding: tracker.Observe(r, &state)}
+			cause := verdict.Finding.Cause
 			switch {
 			case label == record.Attack && r.Reply && attacked[r.Exchange]:
 				// The request tells, and its reply takes the verdict from there.
@@ -86,10 +87,10 @@ func (g *gathering) observe(profile *features.Profile, windows []record.Window, 
 					attacked[r.Exchange] = true
 				}
 				if random.Float64() < keepAttack {
-					g.real.add(&state, label, cause)
+					g.real.add(&state, label, verdict.Signature())
 				}
 			case label == record.Normal && !cause.Certain() && random.Float64() < keepNormal:
-				g.real.add(&state, label, cause)
+				g.real.add(&state, label, verdict.Signature())
 			}
 		}
 	}
@@ -119,7 +120,7 @@ func combine(gathered ...*gathering) (e *experience, drilled int) {
 	return e, drilled
 }
 
-// each yields the states, weighted. An attack's kind is what gave it away.
+// each yields the states, weighted.
 func (s *stateSet) each(weight float32, yield func([]float32, policy.Example)) {
 	for row, t := range s.rows {
 		state, each := s.states[row*s.width:][:s.width], min(weight, maxWeight/float32(t.normal+t.attack))
@@ -127,8 +128,7 @@ func (s *stateSet) each(weight float32, yield func([]float32, policy.Example)) {
 			yield(state, policy.Example{Weight: float32(t.normal) * each})
 		}
 		if t.attack > 0 {
-			kind := policy.Verdict{Finding: features.Finding{Cause: s.causes[row]}}.Signature()
-			yield(state, policy.Example{Attack: kind, Weight: float32(t.attack) * each})
+			yield(state, policy.Example{Attack: s.kinds[row], Weight: float32(t.attack) * each})
 		}
 	}
 }

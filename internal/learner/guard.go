@@ -49,18 +49,18 @@ func Try(model *policy.Model, memory *policy.Memory, lessons []Lesson, network *
 	}
 	candidate := *model
 	candidate.Network = network
-	return &candidate, guard.try(model, &candidate)
+	return &candidate, guard.try(model, &candidate, memory.Threshold)
 }
 
 // try gives the candidate the lowest threshold at which it raises no more
 // false alarms than its parent, and then compares what each catches.
-func (e *experience) try(parent, candidate *policy.Model) Decision {
+func (e *experience) try(parent, candidate *policy.Model, leastThreshold float32) Decision {
 	if len(e.Attack) == 0 {
 		return Decision{Reason: "the baseline was too short to leave a guard set"}
 	}
 	scores := e.scores(candidate.Network)
 	d := Decision{Parent: e.figures(e.scores(parent.Network), parent.Threshold)}
-	candidate.Threshold = e.thresholdFor(scores, d.Parent.FalseAlarmRate, min(parent.Threshold, unprovenThreshold))
+	candidate.Threshold = e.thresholdFor(scores, d.Parent.FalseAlarmRate, leastThreshold)
 	d.Candidate = e.figures(scores, candidate.Threshold)
 
 	totals := e.totals(func(int) bool { return true })

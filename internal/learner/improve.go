@@ -76,6 +76,7 @@ const (
 	maxLessonRows = 60_000
 	// A false alarm that a person has pointed out weighs this many Records.
 	correctionWeight = 4
+	leastPriority    = 0.05
 )
 
 // Improve trains the model's network further, on its memory, on the lessons
@@ -115,9 +116,12 @@ func Improve(ctx context.Context, model *policy.Model, memory *policy.Memory, le
 		progress("Replaying", len(lessons)-i, len(lessons))
 	}
 
-	// Prioritised replay: what the network gets wrong comes up more often.
+	// Lessons are replayed by how wrong the network is about them. Most confirm
+	// an alert, and at full weight those would only make it jumpier.
 	for row, err := range course.errors(parent.Network) {
-		course.Weights[row] *= 1 + err
+		if row >= len(memory.Rehearsal.Rows) {
+			course.Weights[row] *= leastPriority + err
+		}
 	}
 	s.Agent.Steps, s.Agent.LearningRate, s.Agent.Seed = improveSteps, improveRate, random.Uint64()
 	s.Agent.EpsilonStart = 0.1
@@ -128,7 +132,7 @@ func Improve(ctx context.Context, model *policy.Model, memory *policy.Memory, le
 
 	candidate := *parent
 	candidate.Network = network
-	decision := guard.try(parent, &candidate)
+	decision := guard.try(parent, &candidate, memory.Threshold)
 	return &Candidate{Model: &candidate, Memory: Remember(model, memory), Curve: curve, Decision: decision}, nil
 }
 

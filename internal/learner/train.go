@@ -99,6 +99,7 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 		memory.Rehearsal, memory.Guard = experience.sample(rehearsalRows, network, random), guard.sample(guardRows, network, random)
 		trial = runTrial(study.trialProfile, network, study.heldOut)
 		model.Threshold = trial.Threshold(s.Budget)
+		memory.Threshold = model.Threshold
 	}
 	arm, err := s.Motion.learn(ctx, model, windows, progress)
 	if err != nil {
