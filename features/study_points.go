@@ -10,6 +10,8 @@ import (
 )
 
 const (
+	// habitEvidence is how many changes it usually takes to know how a point moves.
+	habitEvidence = 30
 	// maxValues bounds the distinct values remembered for a point.
 	maxValues = 4096
 	// maxEnumValues is the most values that an enum has.
@@ -145,7 +147,7 @@ func evidenceNeeded(p *Point, profile *Profile, written bool) int {
 	case written && !p.sedate() && !profile.Mature():
 		return math.MaxInt // a control output may do anything in the next minute
 	}
-	return 30
+	return habitEvidence
 }
 
 func (s *pointStudy) kind(p *Point, written bool) Kind {
