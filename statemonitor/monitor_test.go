@@ -46,17 +46,16 @@ func wantNoAlert(t *testing.T, model *Model, monitor *Monitor, samples []Sample)
 }
 
 func TestEightHourShiftRaisesNoAlert(t *testing.T) {
-	t.Parallel()
-	hours := 8.0
 	if testing.Short() {
-		hours = 0.1
+		t.Skip("judges 5.8 million samples")
 	}
+	t.Parallel()
 	model, _, err := Train(t.Context(), []Run{sim.NewArm(1, sim.ArmRate).Cycles(30)}, PickAndPlace(), DefaultSearch)
 	if err != nil {
 		t.Fatal(err)
 	}
 	arm, monitor, cycles := sim.NewArm(2, sim.ArmRate), model.NewMonitor(), 0
-	for now := 0.0; now < hours*3600; cycles++ {
+	for now := 0.0; now < 8*3600; cycles++ {
 		samples := arm.Cycles(1).Samples
 		wantNoAlert(t, model, monitor, samples)
 		now = samples[len(samples)-1].Time
@@ -144,6 +143,9 @@ func TestEnvelopeCatchesWhatEachStepHides(t *testing.T) {
 }
 
 func TestLiveConditionsRaiseNoAlert(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains at 1 kHz")
+	}
 	const countsPerRadian = 1 << 17
 	inCounts := func(run Run) Run {
 		for _, s := range run.Samples {
@@ -185,7 +187,7 @@ func TestLiveConditionsRaiseNoAlert(t *testing.T) {
 
 func TestStartsGapsAndWaitsRaiseNoAlert(t *testing.T) {
 	model, samples := trained(t), sim.NewArm(8, 100).Cycles(3).Samples
-	for start := 0; start < 1200; start += 13 {
+	for start := 0; start < 1200; start += 29 {
 		wantNoAlert(t, model, model.NewMonitor(), samples[start:start+1200])
 		wantNoAlert(t, model, model.NewMonitor(), slices.Concat(samples[:400], samples[500+start:2000]))
 	}

@@ -80,6 +80,7 @@ func (s *armScanner) scan(path string) error {
 	monitor, encoder := s.model.NewMonitor(), json.NewEncoder(s.out)
 	encoder.SetEscapeHTML(false)
 	var line armScanLine
+	var last statemonitor.Verdict
 	run, alerts := "", 0
 	err = log.Each(func(row *armlog.Row) (err error) {
 		if row.Run != run {
@@ -91,8 +92,10 @@ func (s *armScanner) scan(path string) error {
 		if line.Alert {
 			alerts++
 		}
+		repeats := v.Alert == last.Alert && v.Joint == last.Joint
+		last = v
 		switch {
-		case !line.Alert && !s.all:
+		case !s.all && (!line.Alert || repeats && !s.json):
 		case s.json:
 			err = encoder.Encode(&line)
 		case line.Alert:
