@@ -105,6 +105,11 @@ func Describe(op record.Operation) string {
 	switch writes, reads := op.Write.Count > 0, op.Read.Count > 0; {
 	case op.Function == MaskWriteRegister && writes:
 		what = fmt.Sprintf("mask write %s with AND %04X, OR %04X", op.Write, op.Sub>>16, op.Sub&0xFFFF)
+	case (op.Function == ReadFileRecord || op.Function == WriteFileRecord) && (writes || reads):
+		what += fmt.Sprintf(" %d-%d of file %d", op.Read.Start+op.Write.Start, op.Read.End()+op.Write.End()-1, op.Sub>>16)
+		if last := op.Sub & 0xFFFF; last != op.Sub>>16 {
+			what += fmt.Sprintf(" to %d", last)
+		}
 	case writes && reads:
 		what = fmt.Sprintf("write %s and read %s", op.Write, op.Read)
 	case writes:
@@ -123,8 +128,6 @@ func Describe(op record.Operation) string {
 		detail = fmt.Sprintf(", MEI type %d", op.Sub)
 	case op.Function == ReadFIFOQueue:
 		what += fmt.Sprintf(" at %d", op.Sub)
-	case (op.Function == ReadFileRecord || op.Function == WriteFileRecord) && op.Sub != 0:
-		detail = fmt.Sprintf(", range set %08X", op.Sub)
 	case op.Function == UMAS:
 		what, detail = "Schneider UMAS request", fmt.Sprintf(", sub-code 0x%02X", op.Sub)
 	case what == "":

@@ -42,8 +42,8 @@ var exchanges = []struct {
 	{"0F 0013 0003 01 05", "0F 0013 0003", true, []float64{1, 0, 1}, nil, "write coils 19-21 (function 15)"},
 	{"10 0001 0002 04 000A 0102", "10 0001 0002", true, []float64{10, 258}, nil, "write holding registers 1-2 (function 16)"},
 	{"11", "11 02 2AFF", false, nil, nil, "report server ID (function 17)"},
-	{"14 07 06 0004 0001 0002", "14 06 05 06 0DFE 0020", false, nil, nil, "read file records (function 20, range set "},
-	{"15 09 06 0004 0007 0001 06AF", "15 09 06 0004 0007 0001 06AF", true, nil, nil, "write file records (function 21, range set "},
+	{"14 07 06 0004 0001 0002", "14 06 05 06 0DFE 0020", false, nil, nil, "read file records 1-2 of file 4 (function 20)"},
+	{"15 09 06 0004 0007 0001 06AF", "15 09 06 0004 0007 0001 06AF", true, nil, nil, "write file records 7-7 of file 4 (function 21)"},
 	{"16 0004 00F2 0025", "16 0004 00F2 0025", true, nil, nil, "mask write holding register 4 with AND 00F2, OR 0025 (function 22)"},
 	{"17 0003 0002 000E 0001 02 00FF", "17 04 0001 0002", true, []float64{255}, []float64{1, 2}, "write holding register 14 and read holding registers 3-4 (function 23)"},
 	{"18 04DE", "18 0006 0002 01B8 1284", false, nil, nil, "read FIFO queue at 1246 (function 24)"},
@@ -62,11 +62,11 @@ func TestEveryFunction(t *testing.T) {
 			!strings.HasPrefix(Describe(r.Op), c.description) {
 			t.Errorf("request %s: %s, %+v", c.request, Describe(r.Op), r)
 		}
-		exchange.Finish(&r, 9, unhex(c.reply))
+		exchange.Finish(&r, unhex(c.reply))
 		if r.Faults != 0 || !r.Reply || r.Op != request.Op || r.Exchange != request.Exchange || !slices.Equal(r.Values, c.read) {
 			t.Errorf("reply %s: %+v", c.reply, r)
 		}
-		exchange.Finish(&r, 9, []byte{r.Op.Function | exceptionBit, 0x55})
+		exchange.Finish(&r, []byte{r.Op.Function | exceptionBit, 0x55})
 		if r.Faults != 0 || r.Exception != 0x55 || len(r.Values) != 0 {
 			t.Errorf("exception to %s: %+v", c.request, r)
 		}
@@ -101,7 +101,7 @@ func TestRepliesThatDoNotFit(t *testing.T) {
 		{"14 07 06 0004 0001 0002", "14 02 05 06"}, {"18 0000", "18 0004 0002 0001"}, {"2B 0E 01 00", "2B 0E 01 01 00 00 01 00 09 41"},
 	} {
 		exchange := Begin(&r, 1, unhex(c[0]))
-		if exchange.Finish(&r, 1, unhex(c[1])); r.Faults != record.Malformed || len(r.Values) != 0 {
+		if exchange.Finish(&r, unhex(c[1])); r.Faults != record.Malformed || len(r.Values) != 0 {
 			t.Errorf("%q after %q: %+v", c[1], c[0], r)
 		}
 	}
@@ -219,7 +219,7 @@ func checkDecoding(t *testing.T, request, reply []byte) {
 	}
 	exchange := Begin(&r, 1, request)
 	checkValues(request)
-	exchange.Finish(&r, 1, reply)
+	exchange.Finish(&r, reply)
 	checkValues(reply)
 	DecodeUnpaired(&r, reply)
 	checkValues(reply)

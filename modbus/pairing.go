@@ -27,12 +27,13 @@ func Begin(r *record.Record, unit uint8, pdu []byte) Exchange {
 	return Exchange{Op: r.Op, Unit: unit, id: r.Exchange, written: singleValue(pdu)}
 }
 
-// Finish decodes the request's reply into r. A reply from another unit, or
-// one that acknowledges another value, is malformed.
-func (e *Exchange) Finish(r *record.Record, unit uint8, pdu []byte) {
+// Finish decodes the request's reply into r. One that acknowledges another
+// value is malformed. Its unit is the request's, since some devices do not
+// echo it.
+func (e *Exchange) Finish(r *record.Record, pdu []byte) {
 	DecodeReply(r, e.Op, pdu)
 	r.Device.Unit, r.Exchange = e.Unit, e.id
-	if unit != e.Unit || r.Exception == 0 && singleValue(pdu) != e.written {
+	if r.Exception == 0 && singleValue(pdu) != e.written {
 		r.Faults, r.Values = record.Malformed, r.Values[:0]
 	}
 }
@@ -88,12 +89,12 @@ func (c *Conversation) Reply(r *record.Record, f Frame) {
 		return
 	}
 	for i := oldest; i >= 0; i = c.find(transaction, i+1) {
-		if c.unanswered[i].Finish(r, f.Unit(), f.PDU()); r.Faults == 0 {
+		if c.unanswered[i].Finish(r, f.PDU()); r.Faults == 0 && c.unanswered[i].Unit == f.Unit() {
 			c.forget(transaction, i+1)
 			return
 		}
 	}
-	c.unanswered[oldest].Finish(r, f.Unit(), f.PDU())
+	c.unanswered[oldest].Finish(r, f.PDU())
 	c.forget(transaction, oldest+1)
 }
 

@@ -90,10 +90,9 @@ func decodeReply(r *record.Record, data []byte) bool {
 	case ReadFileRecord:
 		return fileContentsFit(data)
 	case WriteFileRecord:
-		digest, ok := fileRanges(data, true)
-		return ok && digest == op.Sub
+		files, records := fileRanges(data, true)
+		return records.Count > 0 && files == op.Sub && records == op.Write
 	case ReadFIFOQueue:
-		const maxQueue = 31
 		return len(data) >= 4 && int(word(data)) == len(data)-2 &&
 			word(data[2:]) <= maxQueue && 2*int(word(data[2:])) == len(data)-4
 	case EncapsulatedInterface:

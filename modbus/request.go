@@ -1,10 +1,6 @@
 package modbus
 
-import (
-	"hash/crc32"
-
-	"icsdqn/record"
-)
+import "icsdqn/record"
 
 // The most points that one request may name.
 const (
@@ -13,6 +9,7 @@ const (
 	maxWriteBits      = 1968
 	maxWriteWords     = 123
 	maxReadWriteWords = 121 // written by function 23
+	maxQueue          = 31  // registers in a FIFO queue
 	addressSpace      = 1 << 16
 )
 
@@ -89,10 +86,12 @@ func decodeRequest(r *record.Record, function uint8, data []byte) bool {
 		op.Changes = !known.harmless
 		// Sub-function 0 echoes any data; the other known ones take one word.
 		return op.Sub == 0 || !ok || len(data) == 4
-	case ReadFileRecord, WriteFileRecord:
-		var ok bool
-		op.Sub, ok = fileRanges(data, function == WriteFileRecord)
-		return ok
+	case ReadFileRecord:
+		op.Sub, op.Read = fileRanges(data, false)
+		return op.Read.Count > 0
+	case WriteFileRecord:
+		op.Sub, op.Write = fileRanges(data, true)
+		return op.Write.Count > 0
 	case ReadFIFOQueue:
 		op.Sub = pointAt(table, data).Start
 		return len(data) == 2
@@ -114,26 +113,29 @@ func decodeRequest(r *record.Record, function uint8, data []byte) bool {
 	return function != 0 && function&exceptionBit == 0
 }
 
-// fileRanges checks the sub-requests of function 20 or 21, and returns a
-// digest of the file, first record and length of each.
-func fileRanges(data []byte, withValues bool) (digest uint32, ok bool) {
+// fileRanges checks the sub-requests of function 20 or 21, and returns the
+// smallest box around them: the lowest and the highest file, in the halves of
+// files, and the records. Unlike a digest, a box cannot be made to match
+// another place. It is empty if data is malformed.
+func fileRanges(data []byte, withValues bool) (files uint32, records record.Span) {
 	const rangeSize = 7
 	if !counted(data) || len(data) == 1 {
-		return 0, false
+		return 0, records
 	}
+	lowest, highest, start, end := uint32(addressSpace), uint32(0), uint32(addressSpace), uint32(0)
 	for data = data[1:]; len(data) > 0; {
 		if len(data) < rangeSize || data[0] != referenceType {
-			return 0, false
+			return 0, records
 		}
-		size := rangeSize
+		file, s, size := word(data[1:]), spanAt(record.NoTable, data[3:]), rangeSize
 		if withValues {
-			size += 2 * int(word(data[5:]))
+			size += 2 * int(s.Count)
 		}
-		if len(data) < size {
-			return 0, false
+		if len(data) < size || !within(s, addressSpace) {
+			return 0, records
 		}
-		digest = crc32.Update(digest, crc32.IEEETable, data[:rangeSize])
+		lowest, highest, start, end = min(lowest, file), max(highest, file), min(start, s.Start), max(end, s.End())
 		data = data[size:]
 	}
-	return digest, true
+	return lowest<<16 | highest, record.Span{Start: start, Count: end - start}
 }

@@ -144,8 +144,8 @@ func (d *discovery) answers(replies, requests []byte) bool {
 		}
 		exchange := modbus.Begin(r, request.Unit(), request.PDU())
 		for reply := range frames(replies) {
-			if reply.Transaction() == request.Transaction() {
-				if exchange.Finish(r, reply.Unit(), reply.PDU()); r.Faults == 0 {
+			if reply.Transaction() == request.Transaction() && reply.Unit() == request.Unit() {
+				if exchange.Finish(r, reply.PDU()); r.Faults == 0 {
 					return true
 				}
 			}

@@ -172,7 +172,7 @@ func (l *link) answer(c *call, reply modbus.Frame) {
 	if reply.Unit() != c.Unit {
 		s.warn("the device does not echo the unit, so its reply counts as malformed", "sent", c.Unit, "got", reply.Unit())
 	}
-	c.Finish(&s.record, reply.Unit(), reply.PDU())
+	c.Finish(&s.record, reply.PDU())
 	if s.judge(&s.record) {
 		c.refuse(replyBlocked)
 	} else {
@@ -185,7 +185,7 @@ func (l *link) answer(c *call, reply modbus.Frame) {
 func (l *link) drop(reply modbus.Frame) {
 	s := l.session
 	if i := l.findOverdue(reply.Transaction()); i >= 0 {
-		l.overdue[i].Finish(&s.record, reply.Unit(), reply.PDU())
+		l.overdue[i].Finish(&s.record, reply.PDU())
 		l.overdue = slices.Delete(l.overdue, i, i+1)
 		s.warn("dropped a reply that came after the timeout", "timeout", s.timeout)
 	} else {
