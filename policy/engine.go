@@ -4,6 +4,7 @@
 package policy
 
 import (
+	"reflect"
 	"sync"
 
 	"icsdqn/agent"
@@ -14,10 +15,11 @@ import (
 // An Engine judges one stream of Records. It is safe for concurrent use, and
 // reads neither the clock nor the disk.
 type Engine struct {
-	model *Model
-	mode  Mode
-
 	mu                     sync.Mutex // guards the rest
+	model                  *Model
+	mode                   Mode
+	rules                  *rulebook         // nil without Rules
+	profile                *features.Profile // the model's, with the Rules' limits
 	tracker                *features.Tracker
 	scorer                 *agent.Scorer
 	state                  features.State
@@ -38,26 +40,43 @@ const inFlight = 1 << 12
 // NewEngine returns an Engine that has seen no traffic. In Learn mode the
 // model may be nil.
 func NewEngine(model *Model, mode Mode) *Engine {
-	e := &Engine{model: model, mode: mode}
-	if mode != Learn {
-		e.tracker = features.NewTracker(model.Profile)
-		e.scorer = model.Network.NewScorer()
-		e.arm = newArmWatch(model.Arm)
-		e.requests = make([]request, inFlight)
-	}
+	e := &Engine{requests: make([]request, inFlight)}
+	e.Update(model, mode, nil)
 	return e
+}
+
+// Update changes the model, the mode and the rules, which may be nil, between
+// two Records. The traffic's history is kept unless the profile or its limits
+// have changed. Calls must not overlap.
+func (e *Engine) Update(model *Model, mode Mode, rules *Rules) {
+	// Only Update writes these fields, so the slow part needs no lock.
+	profile, tracker, scorer, arm := e.profile, e.tracker, e.scorer, e.arm
+	if mode != Learn {
+		if next := rules.relimit(model.Profile); !reflect.DeepEqual(next, profile) {
+			profile, tracker = next, features.NewTracker(next)
+		}
+		if arm == nil || e.model == nil || !reflect.DeepEqual(model.Arm, e.model.Arm) {
+			arm = newArmWatch(model.Arm)
+		}
+		scorer = model.Network.NewScorer()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.model, e.mode, e.rules = model, mode, newRulebook(rules, profile)
+	e.profile, e.tracker, e.scorer, e.arm = profile, tracker, scorer, arm
+	e.lastRequest.valid, e.lastReply.valid = false, false
 }
 
 // Judge returns the verdict on the stream's next Record.
 func (e *Engine) Judge(r *record.Record) Verdict {
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.mode == Learn {
 		return Verdict{}
 	}
 	if v, settled := e.judgeBus(r); settled {
 		return v
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
 
 	v := Verdict{Finding: e.tracker.Observe(r, &e.state)}
 	v.Score = e.score(r.Reply)
@@ -67,14 +86,18 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 	case v.Score > e.model.Threshold:
 		v.Alert, v.Source = true, DQN
 	}
+	rules, ordinary := e.rules.amend(&v, r)
 	e.arm.judge(r, &v)
+	if v.Alert && rules != nil {
+		v.Spared = e.rules.sparing(rules, &v, r, ordinary)
+	}
 
 	if slot := &e.requests[r.Exchange%inFlight]; !r.Reply {
 		*slot = request{r.Exchange, v}
 	} else if r.Exchange != 0 && slot.exchange == r.Exchange {
 		v.inherit(slot.verdict)
 	}
-	v.Block = v.Alert && e.mode == Enforce && !harmlessToPass(r, v.Finding.Cause)
+	v.Block = v.Alert && e.mode == Enforce && v.Spared == nil && !v.harmlessToPass(r)
 	if r.Op.Protocol == record.EtherCAT {
 		e.temperBus(r, &v)
 	}
@@ -102,7 +125,7 @@ func (e *Engine) score(reply bool) float32 {
 // inherit makes a reply at least as suspect as its request.
 func (v *Verdict) inherit(request Verdict) {
 	score := max(v.Score, request.Score)
-	if request.Alert && (!v.Alert || request.Source == Rule) {
+	if request.Alert && (!v.Alert || request.Source == Rule && request.Spared == nil && v.Spared == nil) {
 		*v = request
 		v.Inherited = true
 	}
@@ -113,6 +136,10 @@ func (v *Verdict) inherit(request Verdict) {
 // things worse. A client that misses the acknowledgement of a write takes it
 // as not done. An exception carries no data. And a reading that is merely
 // late, or still, is better than none.
-func harmlessToPass(r *record.Record, cause features.Cause) bool {
+func (v *Verdict) harmlessToPass(r *record.Record) bool {
+	cause := v.Finding.Cause
+	if v.Breach.Kind != NoBreach {
+		cause = features.NoCause
+	}
 	return r.Reply && (r.Op.Changes || r.Exception != 0 || cause == features.Stalled || cause == features.Frozen)
 }

@@ -19,12 +19,22 @@ func (v Verdict) Reason(r *record.Record) string {
 		return v.monitor.Reason(v.Arm)
 	case r.Op.Protocol == record.EtherCAT:
 		return v.explainBus(r)
-	case v.Inherited:
-		return "reply to a flagged request: " + explain(v.Finding, r, "write to")
-	case r.Reply:
-		return explain(v.Finding, r, "reading of")
 	}
-	return explain(v.Finding, r, "write to")
+	reason, access := "", "write to"
+	if v.Inherited {
+		reason = "reply to a flagged request: "
+	} else if r.Reply {
+		access = "reading of"
+	}
+	if v.Breach.Kind != NoBreach {
+		reason += v.Breach.explain(r, access)
+	} else {
+		reason += explain(v.Finding, r, access)
+	}
+	if v.Spared != nil {
+		reason += "; passed by " + v.Spared.String()
+	}
+	return reason
 }
 
 func explain(f features.Finding, r *record.Record, access string) string {

@@ -64,23 +64,13 @@ func (t *Training) Summary() string {
 	line := func(title, format string, args ...any) {
 		fmt.Fprintf(&s, "%-14s%s\n", title, fmt.Sprintf(format, args...))
 	}
-	b, h := t.Baseline, t.HeldOut
+	b := t.Baseline
 	line("Traffic", "%d normal records over %s, %d labelled attack records, %d drilled states", t.Normal, round(b.Observed), t.Attacks, t.Drilled)
 	line("Learned", "clients: %d, devices: %d, operations: %d", b.Clients, b.Devices, b.Operations)
 	line("Written", "%s", b.Written)
 	line("Read", "%s", b.Read)
 	line("Threshold", "%.3f, for a budget of %g falsely flagged records a day", t.Threshold, t.Budget)
-	switch flagged := h.ByRule + h.ByDQN; {
-	case h.Records == 0:
-		line("False alarms", "unknown: there was too little traffic to hold any out")
-	case h.Duration < 5*time.Minute:
-		line("False alarms", "%d in %d held-out records over %s, which is too short to predict a daily rate", flagged, h.Records, round(h.Duration))
-	case flagged == 0:
-		// The rule of three: a 95% bound on something that was never seen.
-		line("False alarms", "none in %d held-out records over %s: expect under %.0f a day", h.Records, round(h.Duration), h.PerDay(3))
-	default:
-		line("False alarms", "%d in %d held-out records over %s: expect about %.0f a day", flagged, h.Records, round(h.Duration), h.PerDay(flagged))
-	}
+	line("False alarms", "%s", t.FalseAlarms())
 	doubts := t.Doubts()
 	if len(doubts) == 0 {
 		line("Baseline", "settled; run it in monitor mode, then enforce")
@@ -91,6 +81,22 @@ func (t *Training) Summary() string {
 		line("", "- %s", doubt)
 	}
 	return s.String()
+}
+
+// FalseAlarms says how many normal Records were flagged, and what that is a day.
+func (t *Training) FalseAlarms() string {
+	h := t.HeldOut
+	switch flagged := h.ByRule + h.ByDQN; {
+	case h.Records == 0:
+		return "unknown: there was too little traffic to hold any out"
+	case h.Duration < 5*time.Minute:
+		return fmt.Sprintf("%d in %d held-out records over %s, which is too short to predict a daily rate", flagged, h.Records, round(h.Duration))
+	case flagged == 0:
+		// The rule of three: a 95% bound on something that was never seen.
+		return fmt.Sprintf("none in %d held-out records over %s: expect under %.0f a day", h.Records, round(h.Duration), h.PerDay(3))
+	default:
+		return fmt.Sprintf("%d in %d held-out records over %s: expect about %.0f a day", flagged, h.Records, round(h.Duration), h.PerDay(flagged))
+	}
 }
 
 func round(d time.Duration) time.Duration {

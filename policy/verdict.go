@@ -15,6 +15,10 @@ type Verdict struct {
 	// Score is the network's view: from about -1, normal, to +1, attack.
 	Score   float32
 	Finding features.Finding
+	// Breach, if it has a Kind, is the reason for the alert in place of Finding.
+	Breach Breach
+	// Spared is the always-pass rule or exemption that keeps an alert from blocking.
+	Spared *Clause
 	// Inherited is set if the alert is on a reply, because of its request.
 	Inherited bool
 	// Arm is the state monitor's verdict, if that is the Source.
@@ -45,11 +49,11 @@ func (v Verdict) Signature() string {
 	if v.Source == Monitored {
 		return v.armSignature()
 	}
-	return kinds[v.Finding.Cause].signature
+	return v.kind().signature
 }
 
 // Category is the alert's class, in Suricata's wording.
-func (v Verdict) Category() string { return kinds[v.Finding.Cause].category }
+func (v Verdict) Category() string { return v.kind().category }
 
 // Severity runs from 1, the worst, to 3, as Suricata's does.
 func (v Verdict) Severity() int {
@@ -68,7 +72,24 @@ const (
 	protocolDecode  = "Generic Protocol Command Decode"
 )
 
-var kinds = [...]struct{ signature, category string }{
+type kind struct{ signature, category string }
+
+func (v *Verdict) kind() kind {
+	if v.Breach.Kind != NoBreach {
+		return kind{breachSignatures[v.Breach.Kind], badTraffic}
+	}
+	return kinds[v.Finding.Cause]
+}
+
+var breachSignatures = [...]string{
+	Unlisted:    "Operation not allowed",
+	Denied:      "Operation denied",
+	NotReadOnly: "Change by a read-only client",
+	BeyondLimit: "Value outside a rule's limits",
+	Uncheckable: "Partial write of a limited value",
+}
+
+var kinds = [...]kind{
 	features.NoCause:          {"Unusual traffic", badTraffic},
 	features.Changed:          {"Unusual change of value", badTraffic},
 	features.Unexpected:       {"Change at an unusual time", badTraffic},

@@ -61,21 +61,22 @@ SIGHUP reads the settings, the rules and the model again.`,
 	flags.StringVar(&f.device, "device", "", "`ADDR` of the device, as host:port; the port is 502 if left out")
 	flags.StringVar(&f.modeName, "mode", "", "`MODE`: learn, monitor or enforce")
 	flags.StringVar(&f.model, "model", "", "checkpoint `FILE` to judge with, in place of the one in --data; learn mode writes a copy there")
+	flags.StringVar(&f.rules, "rules", "", "`FILE` of rules that hold beside the model")
 	flags.StringVar(&f.data, "data", config.DefaultData, "`DIR` where learn mode keeps recorded traffic and its checkpoint")
 	return cmd
 }
 
 // runFlags is a configuration file's name, or else the short form.
 type runFlags struct {
-	file                                  string
-	listen, device, modeName, model, data string
-	mode                                  policy.Mode
+	file                                         string
+	listen, device, modeName, model, rules, data string
+	mode                                         policy.Mode
 }
 
 func (f *runFlags) checkUsage(cmd *cobra.Command) (err error) {
 	given := cmd.Flags().Changed
 	if f.file != "" {
-		for _, name := range []string{"listen", "device", "mode", "model", "data"} {
+		for _, name := range []string{"listen", "device", "mode", "model", "rules", "data"} {
 			if given(name) {
 				return fmt.Errorf("--%s cannot go with --config; set it in the file", name)
 			}
@@ -106,6 +107,9 @@ func (f *runFlags) load() (config.Config, error) {
 	}
 	c, err := config.OneDevice(f.mode, f.listen, f.device)
 	c.Model, c.Data = f.model, f.data
+	if err == nil && f.rules != "" {
+		err = c.LoadRules(f.rules)
+	}
 	return c, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"icsdqn/checkpoints"
 	"icsdqn/ethercat"
 	"icsdqn/internal/capture"
+	"icsdqn/internal/config"
 	"icsdqn/internal/events"
 	"icsdqn/internal/input"
 	"icsdqn/policy"
@@ -21,7 +22,7 @@ import (
 
 func scanCommand() *cobra.Command {
 	var s scanner
-	var modelPath string
+	var modelPath, rulesPath string
 	cmd := &cobra.Command{
 		Use:   "scan INPUT... --model FILE",
 		Short: "Judge recorded traffic as the gateway would in enforce mode",
@@ -36,11 +37,17 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 			if err != nil {
 				return err
 			}
+			if rulesPath != "" {
+				if s.rules, err = config.LoadRules(rulesPath); err != nil {
+					return err
+				}
+			}
 			s.model, s.out = checkpoint.Model, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 			return cmp.Or(s.scanAll(cmd.Context(), paths), s.out.Flush())
 		},
 	}
 	cmd.Flags().StringVar(&modelPath, "model", "", "checkpoint `FILE` to judge with")
+	cmd.Flags().StringVar(&rulesPath, "rules", "", "`FILE` of rules that hold beside the model")
 	cmd.Flags().BoolVar(&s.json, "json", false, "write one EVE JSON line for each flagged message")
 	cmd.Flags().BoolVar(&s.all, "all", false, "list every message, also those that passed")
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
@@ -49,6 +56,7 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 
 type scanner struct {
 	model     *policy.Model
+	rules     *policy.Rules
 	json, all bool
 	out       *bufio.Writer // keeps its first error for Flush
 	bar       progress
@@ -91,6 +99,7 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 
 	// Each input has a history of its own, so the order of inputs is no matter.
 	engine := policy.NewEngine(s.model, policy.Enforce)
+	engine.Update(s.model, policy.Enforce, s.rules)
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
 	return readAhead(ctx, f, ethercat.NewDecoder(s.model.Layout()), warn, func(batch []record.Record) error {
 		for i := range batch {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"icsdqn/checkpoints"
+	"icsdqn/internal/config"
 	"icsdqn/internal/dataset"
 	"icsdqn/internal/learner"
 	"icsdqn/record"
@@ -64,6 +65,11 @@ they were recorded: the end of the last is held out to set the threshold.`,
 			summary := result.Training.Summary()
 			if points {
 				summary = result.Model.Profile.Listing() + "\n" + summary
+			}
+			if rules, err := config.SaveProposal(out, result.Model.Profile); err != nil {
+				bar.warn(err.Error())
+			} else {
+				summary += fmt.Sprintf("%-14sproposed in %s; edit them, and name the file with --rules\n", "Rules", rules)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s%-14s%s\n", summary, "Saved", out)
 			return err

@@ -6,6 +6,8 @@ package config
 
 import (
 	"errors"
+	"fmt"
+	"net/netip"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -26,6 +28,9 @@ type Config struct {
 	// in Data. Learn mode writes a copy of its checkpoint there.
 	Model string
 
+	// Rules is nil if there are none.
+	Rules *policy.Rules
+
 	// Modbus is the devices that the gateway stands in front of.
 	Modbus proxy.Settings
 	// Passive is the network interfaces that it only listens to.
@@ -37,11 +42,13 @@ func Load(path string) (Config, error) {
 	c := Config{Modbus: proxy.Settings{Limits: proxy.DefaultLimits}}
 	nearby := pathFrom(path)
 	c.Data, _ = nearby(DefaultData)
+	var rules string
 	devices := deviceList{settings: &c.Modbus}
 	file := keys{
 		"mode":        value(&c.Mode, policy.ParseMode),
 		"data":        value(&c.Data, nearby),
 		"model":       value(&c.Model, nearby),
+		"rules":       value(&rules, nearby),
 		"devices":     each(devices.add),
 		"transparent": transparentKeys(&c.Modbus).set,
 		"passive":     values(&c.Passive, text),
@@ -62,7 +69,30 @@ func Load(path string) (Config, error) {
 		}
 		return devices.check()
 	})
+	if err == nil && rules != "" {
+		err = c.LoadRules(rules)
+	}
 	return c, err
+}
+
+// LoadRules reads the rules for c's devices.
+func (c *Config) LoadRules(path string) (err error) {
+	if c.Rules, err = LoadRules(path); err != nil {
+		return err
+	}
+	if err := checkRuleDevices(c); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	c.Modbus.Urgent, c.Modbus.MayBeUrgent = c.Rules.Urgent, c.Rules.MayBeUrgent
+	return nil
+}
+
+// DeviceAddresses returns the addresses that the devices have in Records.
+func (c *Config) DeviceAddresses() (known []netip.Addr) {
+	for _, d := range c.Modbus.Devices {
+		known = append(known, d.KnownAs)
+	}
+	return known
 }
 
 // OneDevice returns the settings of a gateway with one listener and one

@@ -198,7 +198,7 @@ func (g *gasReader) decode(row *gasRow) {
 	case row[colCommand] == 1:
 		g.request, g.asked = modbus.Begin(r, unit, g.pdu), function
 	case function&^exceptionBit == g.asked:
-		g.request.Finish(r, unit, g.pdu)
+		g.request.Finish(r, g.pdu)
 		g.asked = -1
 	default:
 		modbus.DecodeUnpaired(r, g.pdu)

@@ -80,6 +80,9 @@ func (g *Gateway) announce(loaded loadedModel) {
 	} else {
 		logTraining(g.log, "judging with a checkpoint", loaded.path, loaded.training)
 	}
+	if g.settings.Mode == policy.Enforce {
+		adviseEnforcing(g.log, loaded.training, g.settings.Rules)
+	}
 }
 
 // Counts returns the counts so far. A message is counted before it is
@@ -112,7 +115,11 @@ func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) (err error) {
 func (g *Gateway) use(mode policy.Mode, model *policy.Model) {
 	switch engine := g.engine.Load(); {
 	case mode != policy.Learn:
-		g.engine.Store(policy.NewEngine(model, mode))
+		if engine == nil {
+			engine = policy.NewEngine(model, mode)
+		}
+		engine.Update(model, mode, g.settings.Rules)
+		g.engine.Store(engine)
 	case engine != nil:
 		g.learning.pool.EndWindow()
 		g.engine.Store(nil)

@@ -134,6 +134,7 @@ func (l *learning) makeCheckpoint(ctx context.Context, progress func(string, int
 		}
 	}
 	logTraining(l.log, "saved a checkpoint", strings.Join(l.paths, " and "), &c.Training)
+	proposeRules(l.log, l.paths[0], c.Model)
 	return c, nil
 }
 

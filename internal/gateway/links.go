@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"log/slog"
-	"net/netip"
 	"strings"
 
 	"icsdqn/internal/config"
@@ -60,12 +59,4 @@ func (g *Gateway) Addr() string {
 		}
 	}
 	return ""
-}
-
-// addresses returns the devices that a model has to know.
-func addresses(c *config.Config) (known []netip.Addr) {
-	for _, d := range c.Modbus.Devices {
-		known = append(known, d.KnownAs)
-	}
-	return known
 }

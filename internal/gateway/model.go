@@ -50,7 +50,7 @@ func loadModel(c *config.Config) (loadedModel, error) {
 
 // bind refuses a model that would block all of some device's traffic.
 func bind(model *policy.Model, c *config.Config) (*policy.Model, error) {
-	live := addresses(c)
+	live := c.DeviceAddresses()
 	if len(live) == 1 && len(c.Passive) == 0 {
 		return model.Bind(live[0])
 	}
@@ -70,5 +70,22 @@ func logTraining(log *slog.Logger, message, path string, t *policy.Training) {
 		"held_out_records", held.Records, "false_alarms_in_them", held.ByRule+held.ByDQN)
 	if doubts := t.Doubts(); len(doubts) > 0 {
 		log.Warn("the model may block normal traffic; learn for longer", "because", strings.Join(doubts, "; "))
+	}
+}
+
+// adviseEnforcing says what enforcing will cost, before it blocks anything.
+func adviseEnforcing(log *slog.Logger, t *policy.Training, rules *policy.Rules) {
+	log.Info("enforcing", "false_blocks", t.FalseAlarms())
+	if rules == nil || len(rules.AlwaysPass) == 0 {
+		log.Warn("there are no always-pass rules, so a shutdown command or an alarming reading that learning never saw will be blocked; does this plant have any? List them under always_pass in the rules")
+	}
+}
+
+// proposeRules is no reason for learning to fail.
+func proposeRules(log *slog.Logger, checkpoint string, model *policy.Model) {
+	if path, err := config.SaveProposal(checkpoint, model.Profile); err != nil {
+		log.Warn(err.Error())
+	} else {
+		log.Info("proposed rules", "path", path)
 	}
 }

@@ -72,7 +72,7 @@ func (g GasTraffic) Records() iter.Seq[*record.Record] {
 		for m := range g.Messages() {
 			r.Time = m.Time
 			if m.Reply {
-				exchange.Finish(&r, m.Frame.Unit(), m.Frame.PDU())
+				exchange.Finish(&r, m.Frame.PDU())
 			} else {
 				exchange = modbus.Begin(&r, m.Frame.Unit(), m.Frame.PDU())
 			}
