@@ -35,3 +35,8 @@ func Plausible(op record.Operation) bool {
 	return op.Function != 0 && op.Function&exceptionBit == 0 && max(op.Read.End(), op.Write.End()) <= addressSpace &&
 		(!needsPoints || op.Read.Count+op.Write.Count > 0)
 }
+
+// Answers reports whether pdu is a reply to the function, or its exception.
+func Answers(pdu []byte, function uint8) bool {
+	return len(pdu) > 0 && pdu[0]|exceptionBit == function|exceptionBit
+}

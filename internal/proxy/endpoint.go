@@ -2,11 +2,60 @@ package proxy
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
+
+	"go.bug.st/serial"
 )
 
+// turnaround is how long devices get to carry out a broadcast.
+const turnaround = 200 * time.Millisecond
+
 func (e *Endpoint) open(ctx context.Context, timeout time.Duration) (io.ReadWriteCloser, error) {
-	return (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", e.Address.String())
+	if e.Address.IsValid() {
+		return (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", e.Address.String())
+	}
+	s := e.Serial
+	port, err := serial.Open(s.Port, &serial.Mode{
+		BaudRate: s.Baud,
+		DataBits: int(s.Format[0] - '0'),
+		Parity:   map[byte]serial.Parity{'N': serial.NoParity, 'E': serial.EvenParity, 'O': serial.OddParity}[s.Format[1]],
+		StopBits: map[byte]serial.StopBits{'1': serial.OneStopBit, '2': serial.TwoStopBits}[s.Format[2]],
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; check the port, its settings, that nothing else has it open, and that this user is in its group", s.Port, err)
+	}
+	// What came while the port was closed answers nothing.
+	if err := port.ResetInputBuffer(); err != nil {
+		return nil, errors.Join(err, port.Close())
+	}
+	return port, nil
+}
+
+// positional reports whether replies do not say which request they answer.
+func (e *Endpoint) positional() bool { return e.Framing != TCP || e.AnyTransaction }
+
+// transmission returns how long some characters take on a serial port.
+func (e *Endpoint) transmission(characters int) time.Duration {
+	if e.Serial.Baud == 0 {
+		return 0
+	}
+	const bits = 11 // start, 8 of data, parity, stop
+	return time.Duration(characters) * bits * time.Second / time.Duration(e.Serial.Baud)
+}
+
+// silence is the pause that ends a frame of unknown length. The standard's 3.5
+// characters are lost in a USB adapter, which holds bytes back for 16 ms.
+func (e *Endpoint) silence() time.Duration { return 20*time.Millisecond + e.transmission(4) }
+
+// pause is how long the line rests between two messages.
+func (d *Device) pause() time.Duration {
+	if d.Framing != RTU || d.Serial.Baud == 0 {
+		return d.Pause
+	}
+	// The standard asks for 3.5 characters, and for 1.75 ms above 19,200 baud.
+	return max(d.Pause, d.transmission(7)/2, 1750*time.Microsecond)
 }

@@ -84,7 +84,8 @@ func (v *vitals) replied(now time.Time) {
 // down notes why the device is down, and reports whether that is news.
 func (v *vitals) down(err error) bool {
 	why := err.Error()
-	return v.trouble.Swap(&why) == nil
+	before := v.trouble.Swap(&why)
+	return before == nil || *before != why
 }
 
 // Health returns the state of every device, in the order of the Settings.

@@ -1,14 +1,12 @@
 package proxy
 
 import (
-	"context"
 	"errors"
-	"net"
-	"os"
 	"slices"
 	"time"
 
 	"icsdqn/modbus"
+	"icsdqn/record"
 )
 
 const (
@@ -16,209 +14,258 @@ const (
 	// them, or with this many replies overdue.
 	maxSilences = 3
 	maxOverdue  = 4 * MaxInFlight
-
-	minRedialPause = 10 * time.Millisecond
-	maxRedialPause = 500 * time.Millisecond
 )
 
 var (
-	errStalled = errors.New("the device stopped in the middle of a reply")
-	errSilent  = errors.New("the device leaves requests unanswered")
+	errTimeout  = errors.New("the device did not reply in time")
+	errStalled  = errors.New("the device stopped in the middle of a reply")
+	errSilent   = errors.New("the device leaves requests unanswered")
+	errUnpaired = errors.New("the device sent a reply to no request")
 )
 
-// A link is one connection to the device. No request outlives it, so none is
-// ever sent twice. Its fields are guarded by its session's lock.
+// A link is one connection to the device. Its line's lock guards it.
 type link struct {
-	session *session
-	device  *peer
+	Endpoint
+	*peer
+	inbox, outbox []byte
+	silentAt      time.Time // when an RTU frame in inbox counts as ended
 
 	// overdue holds the requests that timed out. Their ids stay out of use, so
 	// that a late reply cannot be taken for another request's.
 	overdue  []overdueCall
-	lastID   uint16 // the latest substitute id
-	timing   bool   // a read deadline is set, no later than any call's
+	lastID   uint16   // the latest substitute id
+	asker    *session // of the latest request
 	silences int
 }
 
 type overdueCall struct {
 	modbus.Exchange
-	wireID uint16
+	session *session
+	wireID  uint16
 }
 
-// A backoff paces the attempts to reach a device that is down. A request waits
-// for the next attempt, so it is never refused when the device is back.
-type backoff struct {
-	pause time.Duration
-	next  time.Time
+// A reply is a message from the device, in any framing.
+type reply struct {
+	modbus.Telegram
+	transaction uint16
 }
 
-func (b *backoff) wait(ctx context.Context) {
-	if pause := time.Until(b.next); pause > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
-}
-
-func (b *backoff) fail() {
-	b.pause = min(max(2*b.pause, minRedialPause), maxRedialPause)
-	b.next = time.Now().Add(b.pause)
-}
-
-// connect sets s.link, if the device can be reached before stopped ends.
-func (s *session) connect(stopped context.Context) {
-	s.redial.wait(stopped)
-	dialer := net.Dialer{Timeout: s.timeout}
-	conn, err := dialer.DialContext(stopped, "tcp", s.device.settings.Load().Address.String())
-	if err != nil {
-		if s.redial.pause == 0 && stopped.Err() == nil {
-			s.warn("cannot reach the device; its clients get exception 0A", "error", err)
-		}
-		s.redial.fail()
+// frame adds a request to the outbox.
+func (k *link) frame(c *call) {
+	k.asker = c.session
+	switch k.Framing {
+	case TCP:
+		k.outbox = modbus.AppendFrame(k.outbox, c.wireID, c.Unit, c.request)
 		return
+	case RTU:
+		k.outbox = modbus.AppendRTU(k.outbox, c.Unit, c.request)
+	case ASCII:
+		k.outbox = modbus.AppendASCII(k.outbox, c.Unit, c.request)
 	}
-	s.redial = backoff{}
-	l := &link{session: s, device: newPeer(conn, s.patience())}
-	s.link = l
-	s.links.Go(func() {
-		defer context.AfterFunc(stopped, func() { _ = conn.Close() })()
-		for l.relayReplies() {
-		}
-	})
+	k.inbox = k.inbox[:0] // what came before a request is no part of its reply
 }
 
-// unlink closes l and fails the requests that it carries.
-func (s *session) unlink(l *link) {
-	_ = l.device.Close()
-	s.link = nil
-	s.queue.refuseAll(sent, modbus.NoAnswer)
-}
-
-// dispatch appends the admitted requests to out. Each keeps the client's
-// transaction id, unless the device already owes a reply with that one.
-func (l *link) dispatch(out []byte, now time.Time) []byte {
-	s := l.session
-	for _, c := range s.queue.calls {
-		if c.state != admitted {
-			continue
-		}
-		id := c.clientID
-		for s.queue.awaiting(id) != nil || l.findOverdue(id) >= 0 {
-			l.lastID++
-			id = l.lastID
-		}
-		c.state, c.wireID, c.deadline = sent, id, now.Add(s.timeout)
-		out = modbus.AppendFrame(out, id, c.Unit, c.request)
-		if !l.timing {
-			l.setDeadline(c.deadline)
+// next returns the first reply in stream and its size, or 0 if there is none.
+func (k *link) next(stream []byte, silent bool) (r reply, size int, err error) {
+	switch k.Framing {
+	case RTU:
+		r.Telegram, size = modbus.NextRTUReply(stream, silent)
+	case ASCII:
+		r.Telegram, size = modbus.NextASCII(stream)
+	case TCP:
+		var f modbus.Frame
+		if f, err = modbus.NextFrame(stream); f != nil {
+			r, size = reply{modbus.Telegram{Unit: f.Unit(), PDU: f.PDU(), Intact: true}, f.Transaction()}, len(f)
 		}
 	}
-	return out
+	return r, size, err
 }
 
-func (l *link) setDeadline(t time.Time) {
-	l.timing = !t.IsZero()
-	_ = l.device.SetReadDeadline(t) // if this fails, so does Read
+func (k *link) findOverdue(wireID uint16) int {
+	return slices.IndexFunc(k.overdue, func(c overdueCall) bool { return c.wireID == wireID })
 }
 
-func (l *link) findOverdue(wireID uint16) int {
-	return slices.IndexFunc(l.overdue, func(c overdueCall) bool { return c.wireID == wireID })
-}
-
-// relayReplies waits for replies or a deadline, and tells the client what came
-// of it. It reports whether the link is still up.
-func (l *link) relayReplies() bool {
-	err := l.device.receive()
-	s, now := l.session, time.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.link != l {
+// relayReplies waits for replies, and reports whether k is still up.
+func (l *line) relayReplies(k *link, buffer []byte) bool {
+	n, err := k.Read(buffer)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.link != k {
 		return false
 	}
+	now := time.Now()
 	switch {
 	case err == nil:
-		err = l.takeReplies(now)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = l.expire(now)
-	case s.queue.oldestSent() == nil: // many devices close an idle connection
-		s.unlink(l)
+		k.inbox, k.silences = append(k.inbox, buffer[:n]...), 0
+		l.loseOn(l.takeReplies(now, false), now)
+	case len(l.sent) == 0: // many devices close an idle connection
+		l.unlink(now)
+	default:
+		l.loseOn(err, now)
 	}
-	if err != nil && s.link == l {
-		s.warn("lost the connection to the device", "error", err)
-		s.unlink(l)
-	}
-	s.deliver(now)
-	return err == nil
+	l.advance(now)
+	return l.link == k
 }
 
-func (l *link) takeReplies(now time.Time) error {
-	l.silences, l.session.record.Time = 0, now
-	for {
-		reply, err := l.device.take()
-		if reply == nil {
+func (l *line) takeReplies(now time.Time, silent bool) error {
+	k, d := l.link, l.device.settings.Load()
+	l.record.Time = now
+	for unread := k.inbox; ; {
+		r, size, err := k.next(unread, silent)
+		if size > 0 {
+			unread, err = unread[size:], l.take(&r, d, now)
+			l.hold(now, d.pause())
+		}
+		if err != nil {
 			return err
 		}
-		if c := l.session.queue.awaiting(reply.Transaction()); c != nil {
-			l.answer(c, reply)
-		} else {
-			l.drop(reply)
+		if size == 0 {
+			k.inbox = append(k.inbox[:0], unread...)
+			break
 		}
 	}
+	if k.silentAt = (time.Time{}); len(k.inbox) > 0 && k.Framing != TCP && !silent {
+		k.silentAt = now.Add(k.silence())
+		l.hold(now, k.silence()) // the device is still talking
+		l.wakeBy(k.silentAt)
+	}
+	return nil
 }
 
-func (l *link) answer(c *call, reply modbus.Frame) {
-	s := l.session
-	if reply.Unit() != c.Unit {
-		s.warn("the device does not echo the unit, so its reply counts as malformed", "sent", c.Unit, "got", reply.Unit())
+// take gives a reply to its call, or else shows it to the judge and drops it.
+func (l *line) take(r *reply, d *Device, now time.Time) error {
+	k := l.link
+	sent, late := l.pair(r)
+	switch {
+	case sent >= 0:
+		c := l.sent[sent]
+		l.sent = slices.Delete(l.sent, sent, sent+1)
+		l.answer(c, r, d, now)
+	case !r.Intact:
+		l.device.count(BadChecksum)
+		l.warn("dropped bytes that are no reply; check the framing, the baud rate, the parity and the wiring")
+	case late >= 0:
+		c := k.overdue[late]
+		k.overdue = slices.Delete(k.overdue, late, late+1)
+		c.session.identify(&l.record, d)
+		c.Finish(&l.record, r.PDU)
+		l.proxy.judge(&l.record)
+		c.session.fail(LateReply, "dropped a reply that came after the timeout", "timeout", d.Timeout)
+		if k.positional() {
+			l.readyAt = now // it was this that the line was quiet for
+		}
+	default:
+		return l.dropUnpaired(r, d)
 	}
-	c.Finish(&s.record, reply.PDU())
-	if s.judge(&s.record) {
-		c.refuse(replyBlocked)
-	} else {
-		c.reply = modbus.AppendFrame(c.reply[:0], c.clientID, reply.Unit(), reply.PDU())
-	}
-	c.state = answered
+	return nil
 }
 
-// drop shows the judge a reply that no client waits for.
-func (l *link) drop(reply modbus.Frame) {
-	s := l.session
-	if i := l.findOverdue(reply.Transaction()); i >= 0 {
-		l.overdue[i].Finish(&s.record, reply.PDU())
-		l.overdue = slices.Delete(l.overdue, i, i+1)
-		s.warn("dropped a reply that came after the timeout", "timeout", s.timeout)
-	} else {
-		modbus.DecodeUnpaired(&s.record, reply.PDU())
-		s.record.Device.Unit = reply.Unit()
-		s.warn("dropped a reply to no request; the device may not echo the transaction id", "id", reply.Transaction())
+// pair returns r's place among the sent calls and among the overdue, or -1.
+func (l *line) pair(r *reply) (sent, late int) {
+	k := l.link
+	if !k.positional() {
+		return l.findSent(r.transaction), k.findOverdue(r.transaction)
 	}
-	s.judge(&s.record)
+	resembles := func(e *modbus.Exchange) bool {
+		return (r.Unit == e.Unit || k.AnyUnit || k.Framing == TCP) && modbus.Answers(r.PDU, e.Op.Function)
+	}
+	fits := func(e *modbus.Exchange) bool {
+		e.Finish(&l.record, r.PDU)
+		return l.record.Faults == 0
+	}
+	sent, late = -1, -1
+	if len(k.overdue) > 0 && resembles(&k.overdue[0].Exchange) {
+		late = 0
+	}
+	if len(l.sent) > 0 && resembles(&l.sent[0].Exchange) && (late < 0 || fits(&l.sent[0].Exchange) || !fits(&k.overdue[0].Exchange)) {
+		sent = 0
+	}
+	return sent, late
 }
 
-// expire fails the calls whose time is up, and sets the next deadline. It
-// returns an error if the link is no longer worth keeping.
-func (l *link) expire(now time.Time) error {
-	s, expired := l.session, false
-	c := s.queue.oldestSent()
-	for ; c != nil && !now.Before(c.deadline); c = s.queue.oldestSent() {
-		l.overdue = append(l.overdue, overdueCall{c.Exchange, c.wireID})
-		c.refuse(modbus.NoAnswer)
-		expired = true
+func (l *line) answer(c *call, r *reply, d *Device, now time.Time) {
+	c.session.identify(&l.record, d)
+	c.Finish(&l.record, r.PDU)
+	if !r.Intact {
+		l.record.Faults, l.record.Values = record.BadChecksum, l.record.Values[:0]
+		l.proxy.judge(&l.record)
+		l.warn("dropped a reply with a bad checksum; check the parity and the wiring", "unit", c.Unit)
+		l.failed(c, BadChecksum, modbus.NoAnswer)
+		return
 	}
-	if c != nil {
-		l.setDeadline(c.deadline)
-	} else {
-		l.setDeadline(time.Time{})
+	l.device.replied(now)
+	if l.link.AnyUnit {
+		r.Unit = c.Unit
+	} else if r.Unit != c.Unit {
+		l.warn("the device does not echo the unit; if its clients mind, set tolerate: unit", "sent", c.Unit, "got", r.Unit)
 	}
-	if !expired {
+	if l.proxy.blocks(l.device, &l.record) {
+		l.end(c, l.proxy.settings.Load().Actions.Blocked, replyBlocked)
+		return
+	}
+	s := l.touch(c)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.state, c.reply = answered, modbus.AppendFrame(c.reply[:0], c.clientID, r.Unit, r.PDU)
+}
+
+func (l *line) dropUnpaired(r *reply, d *Device) error {
+	k := l.link
+	if k.asker != nil {
+		k.asker.identify(&l.record, d)
+		modbus.DecodeUnpaired(&l.record, r.PDU)
+		l.record.Device.Unit = r.Unit
+		l.proxy.judge(&l.record)
+	}
+	l.device.count(UnpairedReply)
+	switch {
+	case len(l.sent) > 0 && !k.positional():
+		l.warn("dropped a reply to no request; if the device does not echo the transaction id, set tolerate: transaction", "id", r.transaction)
+	case len(l.sent) > 0 && r.Unit != l.sent[0].Unit:
+		l.warn("dropped a reply from another unit; if the device does not echo the unit, set tolerate: unit", "sent", l.sent[0].Unit, "got", r.Unit)
+	default:
+		l.warn("dropped a reply to no request", "unit", r.Unit)
+	}
+	if l.proxy.settings.Load().Actions.ReconnectOnUnpaired {
+		return errUnpaired
+	}
+	return nil
+}
+
+// expireSent fails the calls whose time is up. It returns an error if the link
+// is no longer worth keeping.
+func (l *line) expireSent(now time.Time) error {
+	k, d, before := l.link, l.device.settings.Load(), len(l.sent)
+	if now.Before(k.silentAt) {
+		l.wakeBy(k.silentAt)
+	} else if !k.silentAt.IsZero() {
+		if err := l.takeReplies(now, true); err != nil {
+			return err
+		}
+		before = len(l.sent)
+	}
+	l.sent = slices.DeleteFunc(l.sent, func(c *call) bool {
+		if now.Before(c.deadline) {
+			l.wakeBy(c.deadline)
+			return false
+		}
+		if k.positional() {
+			k.overdue = k.overdue[:0]
+			l.hold(now, d.Quiet)
+		}
+		k.overdue = append(k.overdue, overdueCall{c.Exchange, c.session, c.wireID})
+		l.warn(errTimeout.Error(), "unit", c.Unit, "timeout", d.Timeout)
+		l.failed(c, Timeout, modbus.NoAnswer)
+		return true
+	})
+	if len(l.sent) == before {
 		return nil
 	}
-	s.warn("the device did not reply in time; its client gets exception 0B", "timeout", s.timeout)
-	switch l.silences++; {
-	case len(l.device.unread) > 0: // the next reply would be read as the rest of this one
+	l.device.down(errTimeout)
+	switch k.silences++; {
+	case k.Framing == TCP && len(k.inbox) > 0: // the next reply would be read as the rest of this one
 		return errStalled
-	case l.silences >= maxSilences && c == nil, len(l.overdue) >= maxOverdue:
+	case k.silences >= maxSilences && len(l.sent) == 0 && k.Address.IsValid(), len(k.overdue) >= maxOverdue:
 		return errSilent
 	}
 	return nil

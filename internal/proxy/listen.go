@@ -208,9 +208,8 @@ func (p *Proxy) makeRoom(client netip.Addr) bool {
 		return false
 	}
 	victim.evicted = true
-	victim.device.count(TooManyConnections)
-	victim.warn("too many connections; closed a silent one to admit a client with always-pass rules")
-	_ = victim.client.Close()
+	victim.fail(TooManyConnections, "too many connections; closed a silent one to admit a client with always-pass rules")
+	victim.interrupt()
 	return true
 }
 

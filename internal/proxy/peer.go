@@ -1,58 +1,78 @@
 package proxy
 
 import (
-	"net"
+	"io"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"icsdqn/modbus"
 )
 
 const readBufferSize = 4 << 10
 
-// A peer is a connection that carries frames. One goroutine may read from it
-// while another writes.
+// A peer is a connection to which sending never waits, so that one that is slow
+// to read holds up no other. One goroutine may read from it meanwhile.
 type peer struct {
-	net.Conn
+	socket
+	proxy   *Proxy
+	stalled atomic.Bool // it was closed for not taking what was sent
 
-	buffer []byte
-	unread []byte // the part of buffer that has been received and not yet taken
-
-	patience time.Duration // how long a write may stall
-	extendAt time.Time
+	mu      sync.Mutex
+	backlog []byte        // what the kernel has had no room for
+	flushed chan struct{} // closed by flush, and nil unless that runs
 }
 
-func newPeer(conn net.Conn, patience time.Duration) *peer {
-	return &peer{Conn: unmonitored(conn), buffer: make([]byte, readBufferSize), patience: patience}
-}
-
-// receive waits for more bytes. It invalidates the frames taken so far.
-func (p *peer) receive() error {
-	kept := copy(p.buffer, p.unread)
-	n, err := p.Read(p.buffer[kept:])
-	p.unread = p.buffer[:kept+n]
-	return err
-}
-
-// take returns the next frame, or nil if no whole one has been received.
-func (p *peer) take() (modbus.Frame, error) {
-	frame, err := modbus.NextFrame(p.unread)
-	p.unread = p.unread[len(frame):]
-	return frame, err
+func (p *Proxy) newPeer(conn io.ReadWriteCloser) *peer {
+	peer := &peer{proxy: p}
+	peer.attach(conn)
+	return peer
 }
 
 // send writes frames in one piece. It closes a peer that does not take them,
 // which the goroutine that reads from it then notices.
-func (p *peer) send(frames []byte, now time.Time) error {
+func (p *peer) send(frames []byte) {
 	if len(frames) == 0 {
-		return nil
+		return
 	}
-	if now.After(p.extendAt) { // moving a deadline costs too much to do it every time
-		p.extendAt = now.Add(p.patience)
-		_ = p.SetWriteDeadline(p.extendAt.Add(p.patience)) // if this fails, so does Write
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.flushed == nil {
+		if frames = frames[p.writeNow(frames):]; len(frames) == 0 {
+			return
+		}
+		p.flushed = make(chan struct{})
+		p.proxy.running.Go(p.flush)
 	}
-	_, err := p.Write(frames)
-	if err != nil {
-		_ = p.Close()
+	p.backlog = append(p.backlog, frames...)
+}
+
+func (p *peer) flush() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.backlog) > 0 {
+		frames := p.backlog
+		p.backlog = nil
+		p.mu.Unlock()
+		giveUp := time.AfterFunc(p.proxy.settings.Load().Limits.HalfSentFrame, func() {
+			p.stalled.Store(true)
+			_ = p.Close()
+		})
+		if _, err := p.Write(frames); err != nil {
+			_ = p.Close()
+		}
+		giveUp.Stop()
+		p.mu.Lock()
 	}
-	return err
+	close(p.flushed)
+	p.flushed = nil
+}
+
+// awaitFlush returns when what was sent so far has left, or never will.
+func (p *peer) awaitFlush() (waited bool) {
+	p.mu.Lock()
+	flushed := p.flushed
+	p.mu.Unlock()
+	if flushed != nil {
+		<-flushed
+	}
+	return flushed != nil
 }

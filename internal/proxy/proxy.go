@@ -44,6 +44,7 @@ type Proxy struct {
 type device struct {
 	*vitals
 	settings atomic.Pointer[Device]
+	shared   *line
 	// When stopping ends no more requests are taken, and when stopped ends no
 	// more replies are awaited.
 	stopping, stopped context.Context
@@ -76,7 +77,11 @@ func (p *Proxy) Apply(s Settings) error {
 		}
 	}
 	p.listeners = listeners
+	for s := range p.sessions {
+		s.own.wake()
+	}
 	for _, d := range p.devices {
+		d.shared.wake()
 		for _, key := range d.settings.Load().listenerKeys() {
 			find(listeners, key).device = d
 		}
@@ -118,6 +123,7 @@ func (p *Proxy) newDevice() *device {
 	d := &device{vitals: newVitals()}
 	d.stopping, d.stop = context.WithCancel(context.Background())
 	d.stopped, d.kill = context.WithCancel(context.Background())
+	d.shared = newLine(p, d, true)
 	return d
 }
 
@@ -131,6 +137,7 @@ func (p *Proxy) retire(d *device) {
 		}
 	}
 	p.running.Go(func() {
+		defer d.shared.close()
 		defer d.kill()
 		defer time.AfterFunc(stopGrace, d.kill).Stop()
 		for _, session := range ended {

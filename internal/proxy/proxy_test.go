@@ -139,9 +139,9 @@ func TestDeviceThatDoesNotEcho(t *testing.T) {
 	device.next()
 	device.send(otherUnit)
 	client.want(otherUnit)
-	r.wantLog("may not echo the transaction id", 1)
+	r.wantLog("set tolerate: transaction", 1)
 	r.wantLog("does not echo the unit", 1)
-	if r.judged[1].Faults != record.Unpaired || r.judged[3].Faults != record.Malformed {
+	if r.judged[1].Faults != record.Unpaired || r.judged[3].Faults != 0 || r.judged[3].Device.Unit != unit {
 		t.Errorf("judged %+v", r.judged)
 	}
 }

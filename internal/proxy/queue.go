@@ -10,27 +10,29 @@ import (
 // A call is one request on its way from the client to a reply.
 type call struct {
 	modbus.Exchange
-	state    callState
-	clientID uint16    // the transaction id that the client chose
-	wireID   uint16    // the one that the device was sent
-	deadline time.Time // for the device's reply
-	request  []byte    // the PDU, in the client's read buffer until it is sent
-	reply    []byte    // the frame that the client gets
+	session  *session
+	clientID uint16 // the transaction id that the client chose
+	request  []byte // the PDU
+	urgent   bool
+
+	// Its line's lock guards these.
+	turn     uint64    // the order in which waiting calls are sent
+	deadline time.Time // to be sent, and then to be answered
+	wireID   uint16    // the transaction id that the device was sent
+
+	// Its session's lock guards these. Once the call is no longer pending it
+	// may be reused at any moment, so its line must not look at it again.
+	state callState
+	reply []byte // the frame that the client gets, if any
 }
 
 type callState uint8
 
 const (
-	admitted callState = iota // passed by the judge
-	sent
-	answered // by the device
-	refused  // by the proxy
+	pending  callState = iota
+	answered           // by the device
+	refused            // by the proxy
 )
-
-func (c *call) refuse(code uint8) {
-	c.state = refused
-	c.reply = modbus.AppendException(c.reply[:0], c.clientID, c.Unit, c.Op.Function, code)
-}
 
 // A queue holds the calls that a client is owed a reply to, oldest first.
 type queue struct {
@@ -47,35 +49,6 @@ func (q *queue) add() *call {
 	}
 	q.calls = append(q.calls, c)
 	return c
-}
-
-// awaiting returns the call that the device knows by wireID, or nil.
-func (q *queue) awaiting(wireID uint16) *call {
-	for _, c := range q.calls {
-		if c.state == sent && c.wireID == wireID {
-			return c
-		}
-	}
-	return nil
-}
-
-// oldestSent returns the call whose deadline comes first, or nil.
-func (q *queue) oldestSent() *call {
-	for _, c := range q.calls {
-		if c.state == sent {
-			return c
-		}
-	}
-	return nil
-}
-
-// refuseAll refuses every call that is in a state.
-func (q *queue) refuseAll(state callState, code uint8) {
-	for _, c := range q.calls {
-		if c.state == state {
-			c.refuse(code)
-		}
-	}
 }
 
 // collect removes the replies that may leave, and appends them to out. Replies

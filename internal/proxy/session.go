@@ -21,153 +21,238 @@ const (
 	replyBlocked   = modbus.DeviceFailure
 )
 
-// A session serves one client's connection. Its own goroutine carries requests,
-// and one for each link carries replies.
+var (
+	errIdle     = errors.New("no request came")
+	errHalfSent = errors.New("a frame never ended")
+)
+
+// A session serves one client's connection. Its goroutine carries requests,
+// and its line's carries replies.
 type session struct {
-	*Proxy
+	proxy   *Proxy
 	device  *device
-	timeout time.Duration
-	ended   chan struct{}
-	evicted bool
-	heard   atomic.Int64
+	conn    *net.TCPConn
 	client  *peer
 	address netip.AddrPort
+	own     *line // used unless the device's line is shared
+
+	heard       atomic.Int64  // when bytes last came, in Unix nanoseconds
+	interrupted atomic.Bool   // it takes no more requests
+	evicted     bool          // guarded by the Proxy's lock
+	ended       chan struct{} // closed when run has returned
 
 	// Only the session's own goroutine uses these.
-	toDevice []byte
-	redial   backoff
-	links    sync.WaitGroup
+	buffer, unread []byte
+	armed          time.Time // the read deadline
+	line           *line     // that the pending calls are on
+	passed         []*call
+	record         record.Record
 
 	mu       sync.Mutex
 	queue    queue
 	shrunk   sync.Cond // signalled when calls leave the queue
-	link     *link     // nil while there is no connection to the device
-	record   record.Record
+	reset    bool      // the connection is to end with a reset
 	toClient []byte
 }
 
-func newSession(p *Proxy, d *device, conn net.Conn, address netip.AddrPort) *session {
-	settings := d.settings.Load()
-	s := &session{Proxy: p, device: d, timeout: settings.Timeout, address: address, ended: make(chan struct{})}
-	s.client = newPeer(conn, s.patience())
+func newSession(p *Proxy, d *device, conn *net.TCPConn, address netip.AddrPort) *session {
+	s := &session{
+		proxy: p, device: d, conn: conn, client: p.newPeer(conn), address: address, own: newLine(p, d, false),
+		ended: make(chan struct{}), buffer: make([]byte, readBufferSize),
+	}
 	s.shrunk.L = &s.mu
-	s.record.Client, s.record.Device.Addr = address.Addr(), settings.KnownAs
-	s.record.Origin = record.Origin{ClientPort: address.Port(), DevicePort: settings.Address.Port()}
+	s.heard.Store(time.Now().UnixNano())
 	return s
 }
 
-// patience is how long a frame may take to arrive or to leave.
-func (s *session) patience() time.Duration { return s.timeout + time.Second }
-
-// run takes requests until the client is done or stopping ends, and then
-// delivers the replies that are owed, unless stopped ends first.
+// run takes requests until the client is done or the device is retired, and
+// then delivers the replies that are owed.
 func (s *session) run() {
-	stopping, stopped := s.device.stopping, s.device.stopped
-	defer context.AfterFunc(stopping, func() { _ = s.client.SetReadDeadline(time.Now()) })()
-	defer context.AfterFunc(stopped, func() { _ = s.client.Close() })()
+	defer context.AfterFunc(s.device.stopping, s.interrupt)()
+	defer context.AfterFunc(s.device.stopped, func() { _ = s.client.Close() })()
 
-	switch err := s.relayRequests(stopping, stopped); {
-	case stopping.Err() != nil:
+	switch err := s.relayRequests(); {
 	case errors.Is(err, modbus.ErrProtocol), errors.Is(err, modbus.ErrLength):
-		s.warn("closed a connection that is not Modbus/TCP", "error", err)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.warn("closed a connection whose frame never ended", "waited", s.patience())
+		s.fail(NotModbus, "closed a connection that is not Modbus/TCP", "error", err)
+	case errors.Is(err, errHalfSent):
+		s.fail(HalfSentFrame, "closed a connection whose frame never ended")
+	case errors.Is(err, errIdle):
+		s.fail(Idle, "closed an idle connection")
 	}
 
 	s.mu.Lock()
-	for len(s.queue.calls) > 0 {
-		s.shrunk.Wait()
-	}
-	if s.link != nil {
-		s.unlink(s.link)
-	}
+	s.awaitFewerThan(1)
+	reset := s.reset
 	s.mu.Unlock()
+	s.own.close()
+	if s.client.awaitFlush(); s.client.stalled.Load() {
+		s.fail(SlowClient, "closed a connection that did not take its replies")
+	}
+	if reset {
+		_ = s.conn.SetLinger(0) // without it, the connection merely closes
+	}
 	_ = s.client.Close()
-	s.links.Wait()
 }
 
-func (s *session) relayRequests(stopping, stopped context.Context) error {
-	midFrame := false
-	for stopping.Err() == nil {
-		if err := s.client.receive(); err != nil {
+func (s *session) interrupt() {
+	s.interrupted.Store(true)
+	_ = s.conn.SetReadDeadline(time.Now()) // if this fails, so does Read
+}
+
+func (s *session) awaitFewerThan(calls int) (waited bool) {
+	for ; len(s.queue.calls) >= calls; waited = true {
+		s.shrunk.Wait()
+	}
+	return waited
+}
+
+func (s *session) relayRequests() error {
+	since := time.Now() // the last frame was taken or, in the middle of one, it began
+	for !s.interrupted.Load() {
+		before := len(s.unread)
+		if err := s.receive(since); err != nil {
 			return err
 		}
-		received := len(s.client.unread)
-		for more := true; more && stopping.Err() == nil; {
+		now, received := time.Now(), len(s.unread)
+		s.heard.Store(now.UnixNano())
+		for more := true; more && !s.interrupted.Load(); {
 			var err error
-			if more, err = s.relayBatch(stopped); err != nil {
+			if more, err = s.relayBatch(&now); err != nil {
 				return err
 			}
 		}
-
-		// A client may be idle for ever, but not in the middle of a frame.
-		switch left := len(s.client.unread); {
-		case left > 0 && (!midFrame || left < received):
-			midFrame = true
-			_ = s.client.SetReadDeadline(time.Now().Add(s.patience())) // if this fails, so does Read
-		case left == 0 && midFrame:
-			midFrame = false
-			_ = s.client.SetReadDeadline(time.Time{})
+		if before == 0 || len(s.unread) < received {
+			since = now
 		}
 	}
 	return nil
 }
 
-// relayBatch judges the requests that have been received, as many as may be in
-// flight, and sends on those that pass. It reports whether there may be more.
-func (s *session) relayBatch(stopped context.Context) (more bool, err error) {
-	s.mu.Lock()
-	for len(s.queue.calls) == MaxInFlight {
-		s.shrunk.Wait()
+// receive waits for more bytes, for as long as the limits allow.
+func (s *session) receive(since time.Time) error {
+	kept := copy(s.buffer, s.unread)
+	for {
+		settings := s.proxy.settings.Load()
+		due, overdue := since.Add(settings.Limits.Idle), errIdle
+		if kept > 0 {
+			due, overdue = since.Add(settings.Limits.HalfSentFrame), errHalfSent
+		}
+		// Moving a deadline costs too much to do it every time.
+		if s.armed.IsZero() || due.Before(s.armed) {
+			s.armed = due
+			_ = s.conn.SetReadDeadline(due) // if this fails, so does Read
+		}
+		if s.interrupted.Load() {
+			return context.Canceled
+		}
+		n, err := s.client.Read(s.buffer[kept:])
+		s.unread = s.buffer[:kept+n]
+		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+		if s.armed.Equal(due) {
+			// A connection that is kept for a shutdown command may be silent for ever.
+			if kept > 0 || !s.proxy.settings.Load().mayBeUrgent(s.address.Addr()) {
+				return overdue
+			}
+			since = time.Now()
+		}
+		s.armed = time.Time{}
 	}
-	now, passed := time.Now(), false
-	for more = true; more && len(s.queue.calls) < MaxInFlight; {
+}
+
+// relayBatch judges the requests that have been received, as many as may be in
+// flight, and hands on those that pass. It reports whether there may be more.
+func (s *session) relayBatch(now *time.Time) (more bool, err error) {
+	line, room := s.own, MaxInFlight
+	settings := s.device.settings.Load()
+	if settings.Shared {
+		line = s.device.shared
+	}
+	if line != s.line { // requests keep their order when a reload changes the line
+		s.line, room = line, 1
+	}
+	waited := s.client.awaitFlush()
+
+	s.mu.Lock()
+	if s.awaitFewerThan(room) || waited {
+		*now = time.Now()
+	}
+	s.passed = s.passed[:0]
+	s.identify(&s.record, settings)
+	for more = true; more && len(s.queue.calls) < MaxInFlight && !s.interrupted.Load(); {
 		var request modbus.Frame
-		request, err = s.client.take()
-		if more = request != nil; more && s.admit(request, now) {
-			passed = true
+		request, err = modbus.NextFrame(s.unread)
+		if more = request != nil; more {
+			s.unread = s.unread[len(request):]
+			s.admit(request, *now)
 		}
 	}
-	if passed && s.link == nil {
-		s.connect(stopped)
-		now = time.Now()
-	}
-	l := s.link
-	if l != nil {
-		s.toDevice = l.dispatch(s.toDevice[:0], now)
-	} else {
-		s.queue.refuseAll(admitted, modbus.NoPath)
-	}
-	s.deliver(now)
+	s.deliver()
 	s.mu.Unlock()
 
-	if l != nil { // outside the lock, so that a device may reply before it has read everything
-		_ = l.device.send(s.toDevice, now) // the link's goroutine reports a failure
+	if len(s.passed) > 0 {
+		line.submit(s.passed, *now)
 	}
 	return more, err
 }
 
-// admit queues a request, and reports whether the judge passed it.
-func (s *session) admit(request modbus.Frame, now time.Time) bool {
-	c := s.queue.add()
-	s.record.Time = now
-	c.Exchange = modbus.Begin(&s.record, request.Unit(), request.PDU())
-	c.state, c.clientID, c.request = admitted, request.Transaction(), request.PDU()
-	if s.judge(&s.record) {
-		c.refuse(requestBlocked)
+// identify says in r between whom it passes.
+func (s *session) identify(r *record.Record, d *Device) {
+	r.Client, r.Device.Addr = s.address.Addr(), d.KnownAs
+	r.Origin = record.Origin{ClientPort: s.address.Port(), DevicePort: d.Address.Port()}
+}
+
+// admit queues a request, and adds it to those passed if it may go on.
+func (s *session) admit(request modbus.Frame, now time.Time) {
+	c, r, settings := s.queue.add(), &s.record, s.proxy.settings.Load()
+	r.Time = now
+	c.Exchange = modbus.Begin(r, request.Unit(), request.PDU())
+	c.session, c.state, c.clientID = s, pending, request.Transaction()
+	s.device.requests.Add(1)
+	if s.proxy.blocks(s.device, r) {
+		s.refuse(c, settings.Actions.Blocked, requestBlocked)
+		return
 	}
-	return c.state == admitted
+	c.request, c.urgent = append(c.request[:0], request.PDU()...), settings.Urgent != nil && settings.Urgent(r)
+	s.passed = append(s.passed, c)
+}
+
+// blocks shows r to the judge, and reports whether it is to be withheld.
+func (p *Proxy) blocks(d *device, r *record.Record) bool {
+	block := p.judge(r)
+	if r.Faults&record.Malformed != 0 {
+		d.count(Malformed)
+		// The acknowledgement of a write is never withheld.
+		block = block || p.settings.Load().Actions.BlockMalformed && (!r.Reply || !r.Op.Changes)
+	}
+	if block {
+		d.count(Blocked)
+	}
+	return block
+}
+
+// refuse ends a call without the device's reply. s.mu must be held.
+func (s *session) refuse(c *call, how Refusal, code uint8) {
+	c.state, c.reply = refused, c.reply[:0]
+	switch how {
+	case Exception:
+		c.reply = modbus.AppendException(c.reply, c.clientID, c.Unit, c.Op.Function, code)
+	case Reset: // once the replies that are owed have left
+		s.reset = true
+		s.interrupt()
+	case Drop:
+	}
 }
 
 // deliver sends the client the replies that may leave. s.mu must be held.
-func (s *session) deliver(now time.Time) {
+func (s *session) deliver() {
 	s.toClient = s.queue.collect(s.toClient[:0])
-	if errors.Is(s.client.send(s.toClient, now), os.ErrDeadlineExceeded) {
-		s.warn("closed a connection that did not take its replies")
-	}
+	s.client.send(s.toClient)
 	s.shrunk.Signal()
 }
 
-func (s *session) warn(message string, args ...any) {
-	s.log.warn(message, append([]any{"client", s.address, "device", s.device.settings.Load().Name}, args...)...)
+func (s *session) fail(kind Failure, message string, args ...any) {
+	s.device.count(kind)
+	s.proxy.log.warn(message, append([]any{"client", s.address, "device", s.device.settings.Load().Name}, args...)...)
 }

@@ -79,7 +79,7 @@ func (e Endpoint) String() string {
 	return e.Serial.Port
 }
 
-// OneAtATime reports whether only their order pairs requests with replies.
+// OneAtATime reports whether replies say too little to tell two requests apart.
 func (e Endpoint) OneAtATime() bool { return e.Framing != TCP || e.AnyTransaction || e.AnyUnit }
 
 // WithDefaults returns d with what was left out filled in.
@@ -94,8 +94,11 @@ func (d Device) WithDefaults() Device {
 	d.KnownAs = cmp.Or(d.KnownAs, d.Address.Addr().WithZone(""))
 	d.Shared = d.Shared || d.Framing != TCP
 	d.Timeout = cmp.Or(d.Timeout, DefaultTimeout)
+	if d.positional() {
+		d.Quiet = cmp.Or(d.Quiet, d.Timeout)
+	}
 	if d.OneAtATime() {
-		d.InFlight, d.Quiet = 1, cmp.Or(d.Quiet, d.Timeout)
+		d.InFlight = 1
 	} else if d.Shared {
 		// A device that takes one connection seldom takes two requests.
 		d.InFlight = cmp.Or(d.InFlight, 1)

@@ -1,4 +1,4 @@
-//go:build !race
+//go:build !race && !386
 
 package proxy
 
@@ -14,46 +14,43 @@ import (
 // block, and package net's way of making them wakes the runtime's monitor
 // thread for every message, which then competes with it for a core.
 type socket struct {
-	net.Conn
-	raw     syscall.RawConn
+	io.ReadWriteCloser
+	raw     syscall.RawConn // nil for a serial port
 	in, out transfer
 }
 
 // A transfer is one direction's system call.
 type transfer struct {
-	trap    uintptr
 	data    []byte
 	n       int
 	errno   syscall.Errno
-	attempt func(fd uintptr) (done bool) // try, bound once to spare an allocation
+	attempt func(fd uintptr) (done bool) // bound once, to spare an allocation
 }
 
-// unmonitored returns conn, or a connection that does the same faster.
-func unmonitored(conn net.Conn) net.Conn {
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok {
-		return conn
+func (s *socket) attach(conn io.ReadWriteCloser) {
+	s.ReadWriteCloser = conn
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		s.raw, _ = tcp.SyscallConn() // without it, the usual calls are made
 	}
-	raw, err := tcp.SyscallConn()
-	if err != nil {
-		return conn
-	}
-	s := &socket{Conn: conn, raw: raw, in: transfer{trap: syscall.SYS_READ}, out: transfer{trap: syscall.SYS_WRITE}}
-	s.in.attempt, s.out.attempt = s.in.try, s.out.try
-	return s
+	// The socket calls skip the checks that read and write make of a file.
+	s.in.attempt = func(fd uintptr) bool { return s.in.call(syscall.SYS_RECVFROM, fd) != syscall.EAGAIN }
+	s.out.attempt = func(fd uintptr) bool { _ = s.out.call(syscall.SYS_SENDTO, fd); return true }
 }
 
-func (t *transfer) try(fd uintptr) bool {
+func (t *transfer) call(trap, fd uintptr) syscall.Errno {
 	for {
-		n, _, errno := syscall.RawSyscall(t.trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.data))), uintptr(len(t.data)))
+		n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.data))), uintptr(len(t.data)), 0, 0, 0)
 		if errno != syscall.EINTR {
 			t.n, t.errno = int(n), errno
-			return errno != syscall.EAGAIN
+			return errno
 		}
 	}
 }
 
 func (s *socket) Read(p []byte) (int, error) {
+	if s.raw == nil {
+		return s.ReadWriteCloser.Read(p)
+	}
 	s.in.data = p
 	switch err := s.raw.Read(s.in.attempt); {
 	case err != nil:
@@ -66,15 +63,11 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.in.n, nil
 }
 
-func (s *socket) Write(p []byte) (n int, err error) {
-	for ; n < len(p); n += s.out.n {
-		s.out.data = p[n:]
-		if err := s.raw.Write(s.out.attempt); err != nil {
-			return n, err
-		}
-		if s.out.errno != 0 {
-			return n, os.NewSyscallError("write", s.out.errno)
-		}
+// writeNow returns how much of p could be written without waiting.
+func (s *socket) writeNow(p []byte) int {
+	s.out.data = p
+	if s.raw == nil || s.raw.Write(s.out.attempt) != nil || s.out.errno != 0 {
+		return 0
 	}
-	return n, nil
+	return s.out.n
 }

@@ -1,8 +1,12 @@
-//go:build !linux || race
+//go:build !linux || race || 386
 
 package proxy
 
-import "net"
+import "io"
 
 // The race detector has to see system calls to know what they put in order.
-func unmonitored(conn net.Conn) net.Conn { return conn }
+type socket struct{ io.ReadWriteCloser }
+
+func (s *socket) attach(conn io.ReadWriteCloser) { s.ReadWriteCloser = conn }
+
+func (s *socket) writeNow([]byte) int { return 0 }
