@@ -50,7 +50,7 @@ func Declare(slaves []Declared) (*Layout, error) {
 		}
 		layout.Slaves = append(layout.Slaves, s)
 	}
-	return layout, layout.check()
+	return layout, layout.Check()
 }
 
 func (d DeclaredData) pdo() (pdo PDO, total int, err error) {

@@ -113,7 +113,7 @@ func ReadENI(r io.Reader) (*Layout, error) {
 			settings = append(settings, Setting{i, DownloadObject, uint32(NewObject(uint16(c.Index), uint8(c.SubIndex))), digest(c.Data)})
 		}
 	}
-	if err := layout.check(); err != nil {
+	if err := layout.Check(); err != nil {
 		return nil, fmt.Errorf("%w; export the ENI file again with the bus configured", err)
 	}
 	return layout.withSettings(settings), nil

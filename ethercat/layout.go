@@ -182,10 +182,11 @@ func (l *Layout) UnmarshalBinary(data []byte) error {
 	if err := json.Unmarshal(data, l); err != nil {
 		return err
 	}
-	return l.check()
+	return l.Check()
 }
 
-func (l *Layout) check() error {
+// Check refuses a layout that is not safe to use.
+func (l *Layout) Check() error {
 	if len(l.Slaves) == 0 || len(l.Slaves) > MaxSlaves {
 		return fmt.Errorf("it has %d slaves, and a layout has 1 to %d", len(l.Slaves), MaxSlaves)
 	}

@@ -130,7 +130,7 @@ func (dec *Decoder) inspect() {
 		layout, dec.settings = layout.withSettings(dec.settings), nil
 		differs = differs || !reflect.DeepEqual(layout.Settings, dec.layout.Settings)
 	}
-	if differs && layout.check() == nil && slices.ContainsFunc(slaves, func(s Slave) bool { return len(s.Buffers) > 0 }) {
+	if differs && layout.Check() == nil && slices.ContainsFunc(slaves, func(s Slave) bool { return len(s.Buffers) > 0 }) {
 		dec.use(layout)
 	} else if dec.image == nil {
 		dec.layout = layout
@@ -154,7 +154,7 @@ func (dec *Decoder) Proposal() (*Layout, error) {
 		}
 		layout.Slaves = append(layout.Slaves, st.slave(known))
 	}
-	return layout, layout.check()
+	return layout, layout.Check()
 }
 
 // Approve makes a Proposal the layout that start-ups are compared with.

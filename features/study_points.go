@@ -33,9 +33,10 @@ type pointStudy struct {
 	rises             int
 	steps             sample
 	// biggest is the largest steps, descending, but for those across a pause.
-	biggest  [3]float64
-	at       time.Time
-	interval time.Duration
+	biggest     [3]float64
+	longestStep float64 // between two samples with no gap between them
+	at          time.Time
+	interval    time.Duration
 	// arrivals counts how often the point changed to each value.
 	arrivals map[float64]int
 	// The range and the number of samples when half the baseline had passed.
@@ -69,6 +70,7 @@ func (s *pointStudy) add(p *Point, v float64, now time.Time) (changed bool) {
 	p.Samples++
 	interval := now.Sub(s.at).Abs()
 	paused := interval/4 > s.interval && interval > shortestPause
+	adjacent := interval/4 <= s.interval
 	s.at, s.interval = now, interval
 	switch {
 	case p.Samples == 1:
@@ -90,7 +92,9 @@ func (s *pointStudy) add(p *Point, v float64, now time.Time) (changed bool) {
 			s.rises++
 			step = rise
 		}
-		s.steps.add(step)
+		if s.steps.add(step); adjacent {
+			s.longestStep = max(s.longestStep, step)
+		}
 		for i := 0; i < len(s.biggest) && !paused; i++ {
 			s.biggest[i], step = max(s.biggest[i], step), min(s.biggest[i], step)
 		}

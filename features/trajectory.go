@@ -27,15 +27,19 @@ func (s *pointStudy) stream(p *Point, id BlockID, options Options) {
 		p.Low, p.High, p.Habits = p.Min, p.Max, nil
 		return
 	}
-	streamed := id.Table.Cyclic() && p.Kind == Analog && (!id.Written || !p.sedate() || p.BigStep <= p.span()/16)
+	bigStep := max(s.steps.quantile(0.99), s.longestStep/2)
+	streamed := id.Table.Cyclic() && p.Kind == Analog && (!id.Written || !p.sedate() || bigStep <= p.span()/16)
 	if declared := p.Declared != nil && p.Declared.Trajectory && id.Written; p.Changes < habitEvidence || !streamed && !declared {
 		return
 	}
 	margin := trajectoryMargin * p.span()
 	if !id.Written {
 		margin = max(p.span(), -p.Min, p.Max) * options.DriftBound
+		if p.Min >= 0 && p.Max <= math.MaxUint8 {
+			bigStep = math.MaxUint8 // it may be one byte of something wider, and wrap
+		}
 	}
-	p.Kind, p.Habits, p.Low, p.High = Trajectory, nil, p.Min-margin, p.Max+margin
+	p.Kind, p.Habits, p.BigStep, p.Low, p.High = Trajectory, nil, bigStep, p.Min-margin, p.Max+margin
 }
 
 // glide takes a Trajectory's next value. In normal motion it adds nothing to

@@ -43,6 +43,30 @@ type Signal struct {
 	Offset float64 `json:"offset,omitempty"`
 }
 
+// Check refuses a Wiring that describes no arm.
+func (w *Wiring) Check() error {
+	if len(w.Joints) == 0 || len(w.Joints) > statemonitor.MaxJoints {
+		return fmt.Errorf("the arm has %d joints; list 1 to %d", len(w.Joints), statemonitor.MaxJoints)
+	}
+	signals := w.signals()
+	for i, s := range signals {
+		place := func(s Signal) Signal { s.Scale, s.Offset = 0, 0; return s }
+		switch joint := i < len(w.Joints); {
+		case s.Encoding.Type > features.Float32 || !s.Table.Valid():
+			return errors.New("the arm has a signal of an unknown type")
+		case joint && s.Table != record.DriveCommands && s.Table != record.HoldingRegisters:
+			return fmt.Errorf("joint %d is neither a drive nor a register; name one", i+1)
+		case s.Table.Cyclic() != signals[0].Table.Cyclic():
+			return errors.New("the arm is partly on EtherCAT and partly on Modbus; name the signals of one")
+		case s.Table.Cyclic() && (w.Unit != nil || w.Device.IsValid()):
+			return errors.New("device and unit belong to an arm on Modbus; remove them")
+		case slices.ContainsFunc(signals[:i], func(earlier Signal) bool { return place(earlier) == place(s) }):
+			return errors.New("the arm names one signal twice; give each joint its own")
+		}
+	}
+	return nil
+}
+
 // Declarations returns what the Wiring says about Modbus registers, as a point map would.
 func (w *Wiring) Declarations() (points []features.Declaration) {
 	for j, s := range w.signals() {
@@ -111,9 +135,9 @@ type Arm struct {
 
 // NewArm finds the Wiring's signals. The bus may be nil.
 func NewArm(w Wiring, bus *Bus, monitor *statemonitor.Model) (*Arm, error) {
-	switch {
-	case len(w.Joints) == 0:
-		return nil, errors.New("the arm has no joints; list them")
+	switch err := w.Check(); {
+	case err != nil:
+		return nil, err
 	case monitor != nil && monitor.Joints() != len(w.Joints):
 		return nil, fmt.Errorf("the arm has %d joints, and its monitor was trained on %d; list the same joints, or train again", len(w.Joints), monitor.Joints())
 	case monitor != nil && monitor.UsesGripper() && w.Gripper == nil:
@@ -124,9 +148,6 @@ func NewArm(w Wiring, bus *Bus, monitor *statemonitor.Model) (*Arm, error) {
 		located, err := s.Locate(bus)
 		if err != nil {
 			return nil, fmt.Errorf("the arm: %w", err)
-		}
-		if located.Encoding.Type > features.Float32 || !located.Table.Valid() {
-			return nil, errors.New("the arm has a signal of an unknown type")
 		}
 		arm.Signals = append(arm.Signals, located)
 	}

@@ -57,7 +57,7 @@ func (s Search) minimise(ctx context.Context, loss func(Params) float64, roundDo
 	leader := &swarm[0]
 	for round := range s.Rounds {
 		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
+		group.SetLimit(min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
 		for i := range swarm {
 			group.Go(func() error {
 				if ctx.Err() == nil {

@@ -26,9 +26,11 @@ func main() {
 		evalCommand(),
 		trainCommand(),
 		// one command a line
+		approveCommand(),
 		armCommand(),
 		decodeCommand(),
 		demoCommand(),
+		releaseCommand(),
 		runCommand(),
 		scanCommand(),
 	)

@@ -22,7 +22,7 @@ import (
 
 func scanCommand() *cobra.Command {
 	var s scanner
-	var modelPath, rulesPath string
+	var modelPath, rulesPath, configPath string
 	cmd := &cobra.Command{
 		Use:   "scan INPUT... --model FILE",
 		Short: "Judge recorded traffic as the gateway would in enforce mode",
@@ -42,12 +42,16 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 					return err
 				}
 			}
+			if checkpoint.Model, err = wire(checkpoint, configPath); err != nil {
+				return err
+			}
 			s.model, s.out = checkpoint.Model, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 			return cmp.Or(s.scanAll(cmd.Context(), paths), s.out.Flush())
 		},
 	}
 	cmd.Flags().StringVar(&modelPath, "model", "", "checkpoint `FILE` to judge with")
 	cmd.Flags().StringVar(&rulesPath, "rules", "", "`FILE` of rules that hold beside the model")
+	cmd.Flags().StringVar(&configPath, "config", "", "the gateway's YAML `FILE`, for the arm of a monitor that was trained from logs")
 	cmd.Flags().BoolVar(&s.json, "json", false, "write one EVE JSON line for each flagged message")
 	cmd.Flags().BoolVar(&s.all, "all", false, "list every message, also those that passed")
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))

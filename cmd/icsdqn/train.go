@@ -19,6 +19,7 @@ import (
 func trainCommand() *cobra.Command {
 	var (
 		training trainingFlags
+		motion   motionFlags
 		out      string
 		points   bool
 	)
@@ -35,19 +36,23 @@ they were recorded: the end of the last is held out to set the threshold.`,
 			if out == "" {
 				return usageError{errors.New("--out needs a file name")}
 			}
-			if err := checkWritable(out, append(slices.Clip(paths), training.pointMap)...); err != nil {
+			if err := checkWritable(out, append(slices.Clip(paths), training.pointMap, motion.config, motion.eni)...); err != nil {
 				return err
 			}
 			settings, err := training.settings()
 			if err != nil {
 				return err
 			}
+			if err := motion.read(); err != nil {
+				return err
+			}
 			var bar progress
 			defer bar.clear()
-			windows, err := loadWindows(paths, &bar)
+			windows, err := loadWindows(paths, &motion, &bar)
 			if err != nil {
 				return err
 			}
+			settings.Motion = motion.Motion
 			result, err := learner.Train(cmd.Context(), windows, settings, bar.update)
 			if err != nil {
 				return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
@@ -62,7 +67,7 @@ they were recorded: the end of the last is held out to set the threshold.`,
 			if err := training.checkMap(settings.Features.Map, result.Model.Profile, windows, &bar); err != nil {
 				return err
 			}
-			summary := result.Training.Summary()
+			summary := result.Training.Summary() + describeMotion(result)
 			if points {
 				summary = result.Model.Profile.Listing() + "\n" + summary
 			}
@@ -78,14 +83,15 @@ they were recorded: the end of the last is held out to set the threshold.`,
 	cmd.Flags().StringVar(&out, "out", "", "checkpoint `FILE` to write")
 	cmd.Flags().BoolVar(&points, "points", false, "list every point with its type, range and limits")
 	training.register(cmd)
+	motion.register(cmd)
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }
 
-func loadWindows(paths []string, bar *progress) (windows []record.Window, err error) {
+func loadWindows(paths []string, motion *motionFlags, bar *progress) (windows []record.Window, err error) {
 	total := 0
 	for _, path := range paths {
-		data, err := load(path, bar)
+		data, err := motion.load(path, bar)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -35,6 +36,7 @@ type Config struct {
 	Modbus proxy.Settings
 	// Passive is the network interfaces that it only listens to.
 	Passive []string
+	Motion
 }
 
 // Load reads a configuration file.
@@ -53,6 +55,8 @@ func Load(path string) (Config, error) {
 		"transparent": transparentKeys(&c.Modbus).set,
 		"passive":     values(&c.Passive, text),
 		"actions":     actionKeys(&c.Modbus.Actions).set,
+		"ethercat":    c.setEtherCAT(path),
+		"arm":         c.setArm,
 		"limits":      limitKeys(&c.Modbus.Limits).set,
 	}
 	err := readFile(path, func(root *yaml.Node) error {
@@ -64,10 +68,10 @@ func Load(path string) (Config, error) {
 		switch {
 		case c.Mode == 0:
 			return errors.New("there is no mode; add mode: learn, monitor or enforce")
-		case len(c.Modbus.Devices) == 0 && len(c.Passive) == 0:
-			return errors.New("there is nothing to guard; add devices, or a passive interface")
+		case len(c.Modbus.Devices) == 0 && len(c.Passive) == 0 && c.EtherCAT == nil:
+			return errors.New("there is nothing to guard; add devices, ethercat or a passive interface")
 		}
-		return devices.check()
+		return cmp.Or(c.Motion.check(), devices.check())
 	})
 	if err == nil && rules != "" {
 		err = c.LoadRules(rules)

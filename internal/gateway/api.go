@@ -1,6 +1,10 @@
 package gateway
 
-import "net/http"
+import (
+	"net/http"
+
+	"icsdqn/internal/control"
+)
 
 // Handler returns the API that the control socket serves. It checks no
 // rights: see control.Mux.
@@ -8,4 +12,6 @@ func (g *Gateway) Handler() http.Handler { return &g.api }
 
 // serveRoutes lists what the API answers, one route a line.
 func (g *Gateway) serveRoutes() {
+	control.Release.Serve(&g.api, g.release)
+	control.Approve.Serve(&g.api, g.approveLayout)
 }

@@ -34,6 +34,7 @@ type Config struct {
 type Gateway struct {
 	log      *slog.Logger
 	links    *links
+	motion   *motion
 	alerts   *events.Queue
 	api      control.Mux
 	learning *learning // nil unless it started in learn mode
@@ -59,11 +60,18 @@ func Open(c Config) (*Gateway, error) {
 	}
 	g := &Gateway{log: c.Log, settings: c.Config}
 	g.links = newLinks(g.judge, c.Log)
-	if err = g.links.apply(&c.Config); err == nil && c.Mode == policy.Learn {
+	if g.motion, err = openMotion(g, &c.Config); err == nil {
+		err = g.motion.allows(c.Motion, c.Mode, loaded.model)
+	}
+	if err == nil {
+		err = g.links.apply(&c.Config)
+	}
+	if err == nil && c.Mode == policy.Learn {
 		g.learning, err = openLearning(c)
 	}
 	if err != nil {
 		g.links.close()
+		g.motion.close()
 		return nil, err
 	}
 	g.alerts = events.NewQueue(c.Alerts)
@@ -88,7 +96,8 @@ func (g *Gateway) announce(loaded loadedModel) {
 // Counts returns the counts so far. A message is counted before it is
 // forwarded or refused.
 func (g *Gateway) Counts() Counts {
-	return Counts{g.messages.Load(), g.flagged.Load(), g.blocked.Load()}
+	bus := g.motion.counts()
+	return Counts{g.messages.Load() + bus.Records, g.flagged.Load() + bus.Flagged, g.blocked.Load() + bus.Blocked}
 }
 
 // Switch changes the mode and the model in one step, between two messages,
@@ -107,12 +116,16 @@ func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) (err error) {
 			return err
 		}
 	}
+	if err := g.motion.allows(g.settings.Motion, mode, model); err != nil {
+		return err
+	}
 	g.use(mode, model)
 	return nil
 }
 
 // use takes a bound model.
 func (g *Gateway) use(mode policy.Mode, model *policy.Model) {
+	g.motion.use(g.settings.Motion, mode, model)
 	switch engine := g.engine.Load(); {
 	case mode != policy.Learn:
 		if engine == nil {
@@ -132,6 +145,7 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 	g.links.start(ctx)
 	var background sync.WaitGroup
 	background.Go(func() { g.reportLosses(ctx) })
+	background.Go(func() { g.motion.serve(ctx) })
 	if g.learning != nil {
 		background.Go(func() { g.learnPeriodically(ctx) })
 	}
@@ -162,6 +176,7 @@ func (g *Gateway) judge(r *record.Record) (block bool) {
 		return false
 	}
 	verdict := engine.Judge(r)
+	g.motion.judge(r, &verdict)
 	if verdict.Alert {
 		g.flagged.Add(1)
 		g.alerts.Add(r, verdict)

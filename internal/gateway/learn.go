@@ -104,14 +104,14 @@ func (g *Gateway) Learn(ctx context.Context, progress func(stage string, done, t
 	// A training takes many times the memory that forwarding does.
 	defer debug.FreeOSMemory()
 	l.current.Store(true)
-	c, err := l.makeCheckpoint(ctx, progress)
+	c, err := l.makeCheckpoint(ctx, g.motion, progress)
 	if err != nil {
 		l.current.Store(false)
 	}
 	return c, err
 }
 
-func (l *learning) makeCheckpoint(ctx context.Context, progress func(string, int, int)) (*checkpoints.Checkpoint, error) {
+func (l *learning) makeCheckpoint(ctx context.Context, m *motion, progress func(string, int, int)) (*checkpoints.Checkpoint, error) {
 	windows, err := l.pool.Windows(ctx, trainingRecords)
 	if err != nil {
 		return nil, err
@@ -119,7 +119,11 @@ func (l *learning) makeCheckpoint(ctx context.Context, progress func(string, int
 	if len(windows) == 0 {
 		return nil, errNoTraffic
 	}
-	result, err := learner.Train(ctx, windows, learner.DefaultSettings(), progress)
+	settings := learner.DefaultSettings()
+	if settings.Motion, err = m.training(ctx, l.pool); err != nil {
+		return nil, err
+	}
+	result, err := learner.Train(ctx, windows, settings, progress)
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,9 @@ func (l *links) apply(c *config.Config) error {
 }
 
 func (l *links) announce(c *config.Config) {
+	if e := c.EtherCAT; e != nil {
+		l.log.Info("bridging EtherCAT", "master", e.Bridge.Master, "slaves", e.Bridge.Slaves, "mode", c.Mode)
+	}
 	for _, d := range l.health().Devices {
 		if len(d.Listen) > 0 {
 			l.log.Info("listening", "address", strings.Join(d.Listen, ","), "device", d.Name, "mode", c.Mode)

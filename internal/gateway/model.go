@@ -41,7 +41,13 @@ func loadModel(c *config.Config) (loadedModel, error) {
 	if err != nil {
 		return loadedModel{}, err
 	}
-	model, err := bind(checkpoint.Model, c)
+	model, err := checkpoint.Model.Wired(c.Arm, checkpoint.Arm)
+	if err == nil {
+		err = checkMotion(c.Motion, c.Mode, model)
+	}
+	if err == nil {
+		model, err = bind(model, c)
+	}
 	if err != nil {
 		return loadedModel{}, fmt.Errorf("%s: %w", path, err)
 	}

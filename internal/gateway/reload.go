@@ -33,6 +33,9 @@ func (g *Gateway) Reload(c config.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := g.motion.allows(c.Motion, c.Mode, loaded.model); err != nil {
+		return err
+	}
 	if err := g.links.apply(&c); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package hold
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -22,9 +23,13 @@ type Registers struct {
 	since time.Time    // zero unless latched
 }
 
-// NewRegisters returns a hold on an arm, which is free unless latch says otherwise.
-func NewRegisters(arm *policy.Arm, latch *Latch) *Registers {
-	h := &Registers{arm: arm, sent: arm.NewPose()}
+// Next returns the hold for a new model's arm: h, if that is wired the same,
+// or else a new one that takes up the latch. Both h and latch may be nil.
+func (h *Registers) Next(arm *policy.Arm, latch *Latch) *Registers {
+	if h != nil && reflect.DeepEqual(h.arm.Wiring, arm.Wiring) {
+		return h
+	}
+	h = &Registers{arm: arm, sent: arm.NewPose()}
 	h.held = slices.Clone(h.sent.Position)
 	if latch != nil {
 		h.since = latch.Since

@@ -40,7 +40,7 @@ func crossFit(ctx context.Context, layout *features.Layout, windows []record.Win
 
 	var done atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
 	for fold := range folds + 1 {
 		group.Go(func() error {
 			if err := ctx.Err(); err != nil {

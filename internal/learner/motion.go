@@ -20,6 +20,9 @@ type Motion struct {
 	Image *ethercat.Image
 	// Arm says where the joints are, for the state monitor.
 	Arm *policy.Wiring
+	// Commands, if not nil, is whole movements to learn from, where the windows
+	// that Train is given are only samples of the traffic.
+	Commands []record.Window
 	// Search is the monitor's, or zero for the default.
 	Search statemonitor.Search
 }
@@ -54,6 +57,9 @@ func (m Motion) prepare(windows []record.Window, options *features.Options) (kep
 
 // learn gives a model its Bus and its Arm.
 func (m Motion) learn(ctx context.Context, model *policy.Model, windows []record.Window, progress func(string, int, int)) (v statemonitor.Validation, err error) {
+	if m.Commands != nil {
+		windows = m.Commands
+	}
 	if m.Image != nil {
 		model.Bus = &policy.Bus{Image: m.Image, Cycle: cycleOf(model.Profile)}
 		for _, d := range m.Image.Drives {

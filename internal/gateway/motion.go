@@ -1,0 +1,292 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"icsdqn/checkpoints"
+	"icsdqn/internal/bridge"
+	"icsdqn/internal/config"
+	"icsdqn/internal/control"
+	"icsdqn/internal/guard"
+	"icsdqn/internal/hold"
+	"icsdqn/internal/learner"
+	"icsdqn/policy"
+	"icsdqn/record"
+	"icsdqn/replay"
+)
+
+const (
+	// motionFile, in the data folder, keeps a hold and an approved layout.
+	motionFile    = "motion.json"
+	motionVersion = 1
+	// motionRecords is the commands that an arm is learned from: at 1 kHz, those
+	// of the last five minutes.
+	motionRecords = 600_000
+)
+
+type savedMotion struct {
+	Version int `json:"version"`
+	guard.State
+}
+
+// motion is a Gateway's EtherCAT segment and its arm. It may have neither.
+type motion struct {
+	log      *slog.Logger
+	settings config.Motion
+	path     string
+	changed  chan struct{} // holds at most one request to save
+
+	guard  *guard.Guard // nil without a segment
+	bridge *bridge.Bridge
+	// registers holds an arm on Modbus.
+	registers atomic.Pointer[hold.Registers]
+
+	mu    sync.Mutex   // guards the next, and orders the saves
+	saved *guard.State // as found at the start, until a model takes it up
+}
+
+func openMotion(g *Gateway, c *config.Config) (*motion, error) {
+	m := &motion{log: g.log, settings: c.Motion, path: filepath.Join(c.Data, motionFile), changed: make(chan struct{}, 1)}
+	if err := m.load(); err != nil || c.EtherCAT == nil {
+		return m, err
+	}
+	layout := c.Layout()
+	if earlier, err := checkpoints.LoadWithModel(filepath.Join(c.Data, checkpointFile)); err == nil && layout == nil && c.Mode == policy.Learn {
+		layout = earlier.Model.Layout() // that of the traffic in the pool
+	}
+	m.guard = guard.New(layout, guard.Hooks{
+		Learn:   func(r *record.Record) { g.learning.add(r) },
+		Alert:   func(r *record.Record, v policy.Verdict) { g.alerts.Add(r, v) },
+		Changed: m.change,
+	})
+	// A thread that wakes with a frame must not wait for training to give up a
+	// processor of Go's scheduler.
+	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
+	var err error
+	m.bridge, err = bridge.Open(c.EtherCAT.Bridge)
+	return m, err
+}
+
+func (m *motion) load() error {
+	text, err := os.ReadFile(m.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var saved savedMotion
+	if err == nil {
+		err = json.Unmarshal(text, &saved)
+	}
+	if err == nil && saved.Version > motionVersion {
+		err = errors.New("a newer icsdqn wrote it")
+	}
+	if err == nil && saved.Approved != nil {
+		err = saved.Approved.Check()
+	}
+	if err != nil {
+		return fmt.Errorf("%s may say that the arm is held, and cannot be read (%w); make sure that the arm may move, then remove it", m.path, err)
+	}
+	m.saved = &saved.State
+	return nil
+}
+
+// checkMotion reports what keeps a model from judging the segment.
+func checkMotion(c config.Motion, mode policy.Mode, model *policy.Model) error {
+	if c.EtherCAT == nil || mode == policy.Learn {
+		return nil
+	}
+	return guard.Check(model, mode, c.EtherCAT.Blocking)
+}
+
+// allows reports why use must not be called, if it must not.
+func (m *motion) allows(c config.Motion, mode policy.Mode, model *policy.Model) error {
+	if (c.EtherCAT == nil) != (m.guard == nil) || m.guard != nil && !reflect.DeepEqual(c.EtherCAT.Bridge, m.settings.EtherCAT.Bridge) {
+		return errors.New("the EtherCAT interfaces cannot change while the gateway runs; restart it, which stops the bus")
+	}
+	if m.state().Latch != nil && (mode == policy.Learn || (m.guard == nil || model.Bus == nil) && !onRegisters(model)) {
+		return guard.ErrHeld
+	}
+	return checkMotion(c, mode, model)
+}
+
+func onRegisters(model *policy.Model) bool {
+	return model != nil && model.Arm != nil && !model.Arm.Signals[0].Table.Cyclic()
+}
+
+// use takes what allows has allowed.
+func (m *motion) use(c config.Motion, mode policy.Mode, model *policy.Model) {
+	state := m.state()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.settings = c
+	var registers *hold.Registers
+	if mode != policy.Learn && onRegisters(model) {
+		registers = m.registers.Load().Next(model.Arm, state.Latch)
+		if m.saved != nil {
+			m.saved.Latch = nil
+		}
+	}
+	m.registers.Store(registers)
+	var err error
+	if m.guard != nil && mode == policy.Learn {
+		err = m.guard.Learn()
+	} else if m.guard != nil {
+		err = m.guard.Judge(model, mode, c.EtherCAT.Blocking, m.saved)
+	}
+	if err != nil {
+		m.log.Error("the EtherCAT segment stays as it was", "error", err)
+	}
+	if mode != policy.Learn {
+		m.saved = nil
+	}
+}
+
+func (m *motion) state() (s guard.State) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.saved != nil {
+		return *m.saved
+	}
+	if m.guard != nil {
+		s = m.guard.State()
+	}
+	if registers := m.registers.Load(); registers != nil && s.Latch == nil {
+		s.Latch = registers.Latch()
+	}
+	return s
+}
+
+// judge adds the hold of an arm on Modbus to a verdict.
+func (m *motion) judge(r *record.Record, v *policy.Verdict) {
+	registers := m.registers.Load()
+	if registers == nil {
+		return
+	}
+	block, begins := registers.Judge(r, v.Block)
+	if begins {
+		m.change()
+	} else if block && !v.Block {
+		*v = policy.HeldVerdict()
+	}
+}
+
+func (m *motion) change() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+// serve forwards until ctx ends, and keeps the state on disk.
+func (m *motion) serve(ctx context.Context) {
+	forwarding := make(chan struct{})
+	go func() {
+		defer close(forwarding)
+		if m.bridge != nil {
+			if err := m.bridge.Run(ctx, m.guard); err != nil {
+				m.log.Error("the EtherCAT bridge has stopped, and the bus with it", "error", err)
+			}
+		}
+		<-ctx.Done()
+	}()
+	if m.state().Latch != nil {
+		m.log.Warn(armHeld)
+	}
+	for running := true; running || len(m.changed) > 0; {
+		select {
+		case <-forwarding:
+			running, forwarding = false, nil
+		case <-m.changed:
+			m.save()
+		}
+	}
+	m.close()
+}
+
+const armHeld = "the arm is held; 'icsdqn release' ends that"
+
+func (m *motion) close() {
+	if m.bridge != nil {
+		_ = m.bridge.Close() // nothing is buffered
+	}
+}
+
+func (m *motion) save() {
+	state := m.state()
+	if state.Latch != nil {
+		m.log.Warn(armHeld)
+	}
+	text, err := json.Marshal(savedMotion{motionVersion, state})
+	if err == nil {
+		err = errors.Join(os.MkdirAll(filepath.Dir(m.path), 0o700), maybe.WriteFile(m.path, text, 0o600))
+	}
+	if err != nil {
+		m.log.Error("a hold, a release or an approval will not outlive a restart", "error", err)
+	}
+}
+
+// training returns what learn mode has to tell the learner.
+func (m *motion) training(ctx context.Context, pool *replay.Pool) (t learner.Motion, err error) {
+	m.mu.Lock()
+	t.Arm = m.settings.Arm
+	m.mu.Unlock()
+	if m.guard != nil {
+		t.Image = m.guard.Status().Image
+	}
+	if t.Arm != nil || t.Image != nil {
+		t.Commands, err = pool.Latest(ctx, motionRecords, func(r *record.Record) bool {
+			return !r.Reply && len(r.Values) > 0 && t.Image.Describes(r.Op)
+		})
+	}
+	return t, err
+}
+
+func (m *motion) counts() guard.Counts {
+	if m.guard == nil {
+		return guard.Counts{}
+	}
+	return m.guard.Status().Counts
+}
+
+func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
+	m, err := g.motion, hold.ErrNotHeld
+	if registers := m.registers.Load(); registers != nil {
+		if err = registers.Release(); err == nil {
+			g.engine.Load().Released()
+			m.change()
+		}
+	}
+	if m.guard != nil && errors.Is(err, hold.ErrNotHeld) {
+		err = m.guard.Release(time.Now())
+	}
+	if err != nil {
+		return control.None{}, control.Refuse("not released: %v", err)
+	}
+	g.log.Info("released", "user", control.User(ctx))
+	return control.None{}, nil
+}
+
+func (g *Gateway) approveLayout(ctx context.Context, _ control.None) (control.Approval, error) {
+	if g.motion.guard == nil {
+		return control.Approval{}, control.Refuse("the gateway has no EtherCAT segment, so there is nothing to approve")
+	}
+	difference, err := g.motion.guard.Approve()
+	if err != nil {
+		return control.Approval{}, control.Refuse("%v", err)
+	}
+	g.log.Info("approved a changed layout", "user", control.User(ctx), "difference", difference)
+	return control.Approval{Difference: difference}, nil
+}

@@ -1,0 +1,128 @@
+package wiretest
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"icsdqn/internal/bridge"
+	"icsdqn/internal/testenv"
+)
+
+// Ends is the interfaces that a bridge is to join.
+var Ends = bridge.Config{Master: "to-master", Slaves: "to-slaves"}
+
+// patience is how long a frame may take, on a busy machine, before it is lost.
+const patience = 10 * time.Second
+
+// ErrLost is Exchange's answer for a frame that did not come back.
+var ErrLost = errors.New("the frame was lost")
+
+// A Wire is two cables: from a master to Ends.Master, and from Ends.Slaves to
+// the slaves.
+type Wire struct {
+	*testenv.Network
+	master *bridge.Port
+
+	mu sync.Mutex // guards the next, and orders the slaves with Exchange's caller
+	at time.Time
+}
+
+// New returns a Wire at whose far end slaves answers each frame in place, with
+// the time that Exchange was given.
+func New(tb testing.TB, slaves func(at time.Time, frame []byte)) *Wire {
+	tb.Helper()
+	w := &Wire{Network: testenv.NewNetwork(tb, [2]string{"master", Ends.Master}, [2]string{"slaves", Ends.Slaves})}
+	var far *bridge.Port
+	w.Do(func() (err error) {
+		if w.master, err = bridge.OpenPort("master"); err == nil {
+			far, err = bridge.OpenPort("slaves")
+		}
+		return err
+	})
+	background(tb, func(ctx context.Context) error {
+		runtime.LockOSThread()
+		for ctx.Err() == nil {
+			frame, err := far.Receive()
+			if frame != nil {
+				w.mu.Lock()
+				slaves(w.at, frame)
+				w.mu.Unlock()
+				err = far.Send(frame)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return errors.Join(far.Close(), w.master.Close())
+	})
+	return w
+}
+
+// Bridge joins the Ends until the test is over. The Inspector may be nil.
+func (w *Wire) Bridge(tb testing.TB, inspector bridge.Inspector) (b *bridge.Bridge) {
+	tb.Helper()
+	w.Do(func() (err error) {
+		b, err = bridge.Open(Ends)
+		return err
+	})
+	background(tb, func(ctx context.Context) error { return errors.Join(b.Run(ctx, inspector), b.Close()) })
+	return b
+}
+
+func background(tb testing.TB, job func(context.Context) error) {
+	ctx, stop := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- job(ctx) }()
+	tb.Cleanup(func() {
+		stop()
+		if err := <-done; err != nil {
+			tb.Error(err)
+		}
+	})
+}
+
+// Exchange sends a frame from the master, and leaves the answer in it.
+func (w *Wire) Exchange(at time.Time, frame []byte) error {
+	w.mu.Lock()
+	w.at = at
+	w.mu.Unlock()
+	if err := w.master.Send(frame); err != nil {
+		return err
+	}
+	for start := time.Now(); time.Since(start) < patience; {
+		answer, err := w.master.Receive()
+		if err != nil {
+			return err
+		}
+		if len(answer) == len(frame) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			copy(frame, answer)
+			return nil
+		}
+	}
+	return ErrLost
+}
+
+// Paced returns an Exchange that waits for the real clock to keep up with the
+// master's. After a stall it catches up as fast as it can, as many masters do.
+func (w *Wire) Paced() func(time.Time, []byte) error {
+	var lead time.Duration
+	return func(at time.Time, frame []byte) error {
+		if wait := time.Until(at) - lead; wait.Abs() > time.Second/2 {
+			lead += wait // the master's clock was set
+		} else if wait > 0 {
+			pause := unix.NsecToTimespec(int64(wait)) // Go's timers are a millisecond coarse
+			for unix.Nanosleep(&pause, &pause) != nil {
+				continue
+			}
+		}
+		return w.Exchange(at, frame)
+	}
+}
