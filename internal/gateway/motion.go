@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2/maybe"
@@ -83,7 +84,7 @@ func openMotion(g *Gateway, c *config.Config) (*motion, error) {
 
 func (m *motion) load() error {
 	text, err := os.ReadFile(m.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
 	var saved savedMotion

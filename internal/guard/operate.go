@@ -95,10 +95,21 @@ func holdSettings(model *policy.Model, mode policy.Mode, o Options) (s hold.Sett
 // Judge makes the Guard judge with a model from the next frame on. A hold
 // carries over, and so does an approval that belongs to the model's layout.
 // At the start, saved is what an earlier Guard left; after that it is nil.
+// Calls to Judge and Learn must not overlap.
 func (g *Guard) Judge(model *policy.Model, mode policy.Mode, o Options, saved *State) error {
 	settings, err := holdSettings(model, mode, o)
 	if err != nil {
 		return err
+	}
+	g.mu.Lock()
+	old := g.judging
+	g.mu.Unlock()
+	if old != nil && old.hold != nil && reflect.DeepEqual(old.trained, model.Layout()) {
+		old.engine.Update(model, mode, nil) // which keeps the history, where it can
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		old.hold.Configure(settings)
+		return nil
 	}
 	next := &judging{trained: model.Layout(), engine: policy.NewEngine(model, mode)}
 
@@ -110,17 +121,12 @@ func (g *Guard) Judge(model *policy.Model, mode policy.Mode, o Options, saved *S
 	if saved.Latch != nil && next.trained == nil {
 		return ErrHeld
 	}
-	if old := g.judging; old != nil && old.hold != nil && reflect.DeepEqual(old.trained, next.trained) {
-		next.hold, next.approved = old.hold, old.approved
-		next.hold.Configure(settings)
-	} else {
-		if reflect.DeepEqual(saved.Trained, next.trained) {
-			next.approved = saved.Approved
-		}
-		if g.decoder.Expect(next.trained, next.approved); next.trained != nil {
-			next.hold = hold.New(g.decoder, settings)
-			next.hold.Restore(saved.Latch)
-		}
+	if reflect.DeepEqual(saved.Trained, next.trained) {
+		next.approved = saved.Approved
+	}
+	if g.decoder.Expect(next.trained, next.approved); next.trained != nil {
+		next.hold = hold.New(g.decoder, settings)
+		next.hold.Restore(saved.Latch)
 	}
 	g.judging = next
 	return nil
