@@ -48,6 +48,21 @@ func (e *Examples) Add(state []float32, example Example) {
 	e.Rows = append(e.Rows, example)
 }
 
+// Weight returns the rows' total weight.
+func (e *Examples) Weight() (total float32) {
+	for _, row := range e.Rows {
+		total += row.Weight
+	}
+	return total
+}
+
+// Scale multiplies every row's weight.
+func (e *Examples) Scale(by float32) {
+	for i := range e.Rows {
+		e.Rows[i].Weight *= by
+	}
+}
+
 // AppendStates appends all the states to dst.
 func (e *Examples) AppendStates(dst []float32) []float32 {
 	for _, b := range e.States {

@@ -29,10 +29,10 @@ type Figures struct {
 }
 
 // Two trainings never agree on every doubtful Record. A kind's recall may be
-// this much lower, or lower by this many Records, and count as no worse.
+// this much lower, or lower by this many Records or verdicts, and count as no worse.
 const (
 	recallTolerance  = 0.01
-	recordsTolerance = 2
+	recordsTolerance = 1.5
 )
 
 // Try reports whether a network from elsewhere may replace the model's, and

@@ -23,7 +23,12 @@ type Lesson struct {
 	Window record.Window
 }
 
-func (l *Lesson) attack() bool { return slices.Contains(l.Window.Labels, record.Attack) }
+func (l *Lesson) label() record.Label {
+	if slices.Contains(l.Window.Labels, record.Attack) {
+		return record.Attack
+	}
+	return record.Normal
+}
 
 // Amend returns the model under which the traffic of the normal lessons is
 // within the profile. It starts from the baseline each time, so a verdict is
@@ -35,7 +40,7 @@ func Amend(model *policy.Model, memory *policy.Memory, lessons []Lesson) (amende
 	var approved, condemned []record.Window
 	var ids []uint64
 	for _, l := range lessons {
-		if l.attack() {
+		if l.label() == record.Attack {
 			condemned = append(condemned, l.Window)
 		} else {
 			approved, ids = append(approved, l.Window), append(ids, l.ID)
@@ -76,7 +81,7 @@ const (
 	maxLessonRows = 60_000
 	// A false alarm that a person has pointed out weighs this many Records.
 	correctionWeight = 4
-	leastPriority    = 0.05
+	leastPriority = 0.1
 )
 
 // Improve trains the model's network further, on its memory, on the lessons
@@ -99,18 +104,27 @@ func Improve(ctx context.Context, model *policy.Model, memory *policy.Memory, le
 	for _, shared := range s.Shared {
 		course.addAll(shared)
 	}
-	ofKind := map[string]int{}
+	votes := map[string]tally{}
+	for _, l := range lessons {
+		t := votes[l.Kind]
+		t.count(l.label())
+		votes[l.Kind] = t
+	}
 	budget := maxLessonRows
 	for i, l := range slices.Backward(lessons) { // the newest first, should they not all fit
 		if slices.Contains(contested, l.ID) || budget <= 0 {
 			continue
 		}
 		into := &course
-		if l.attack() && l.ID%guardEvery == 0 && ofKind[l.Kind] > 0 {
+		examples, t := l.Examples(parent.Profile, random), votes[l.Kind]
+		if l.label() == record.Normal {
+			// People err. A verdict that goes against many counts for less.
+			examples.Scale(float32(t.normal) / float32(t.normal+t.attack))
+		} else if l.ID%guardEvery == 0 && t.attack > 1 {
+			// The Records of one verdict are one piece of evidence, right or wrong.
 			into = &guard
+			examples.Scale(1 / examples.Weight())
 		}
-		ofKind[l.Kind]++
-		examples := l.Examples(parent.Profile, random)
 		into.addAll(&examples)
 		budget -= len(examples.Rows)
 		progress("Replaying", len(lessons)-i, len(lessons))
