@@ -12,9 +12,10 @@ import (
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Watch the gateway learn and defend a simulated gas pipeline",
+		Short: "Watch the gateway learn and defend a simulated gas pipeline and robot arm",
 		Long: `Put the gateway in front of a simulated gas pipeline, learn its traffic,
 switch to enforce, send attacks, and tell what was blocked and what passed.
+Then do the same for a simulated robot arm on EtherCAT.
 
 It needs no data, root or network, uses only loopback, and leaves nothing behind.`,
 		Args: cobra.NoArgs,

@@ -1,4 +1,4 @@
-// Package demo shows the real gateway at work on a simulated gas pipeline.
+// Package demo shows the real gateway at work on a simulated gas pipeline and arm.
 // Every outcome that it prints is taken from the device's own log or from
 // what the master received.
 package demo
@@ -47,11 +47,12 @@ func Run(ctx context.Context, out io.Writer, progress func(stage string, done, t
 	s.say("    master  ->  icsdqn %s  ->  controller %s\n", s.gateway.Addr(), s.device.Addr)
 	s.say("The master reads the pressure and writes the settings. Now and then an")
 	s.say("operator moves the setpoint between %d and %d kPa.", sim.GasLowestSetpoint, sim.GasHighestSetpoint)
-	for _, act := range []func(context.Context) error{s.learn, s.enforce, s.attack} {
+	for _, act := range []func(context.Context) error{s.learn, s.enforce, s.attack, s.arm} {
 		if err := act(ctx); err != nil {
 			return err
 		}
 	}
+	s.say("\nTo stand in front of a real device, see 'icsdqn run --help'.")
 	return nil
 }
 
@@ -131,7 +132,6 @@ func (s *show) attack(ctx context.Context) error {
 	s.say("\nBlocked %d of %d attacks, and %d of %d normal requests.", blocked, len(attacks), s.refused, s.sent)
 	s.say("An attack counts as blocked only if the controller's own log shows that it never")
 	s.say("arrived or, for a forged reading, if the master never got it.")
-	s.say("\nTo stand in front of a real device, see 'icsdqn run --help'.")
 	return nil
 }
 

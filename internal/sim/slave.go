@@ -25,7 +25,8 @@ type Slave struct {
 	// Objects is the dictionary. Process data is copied to and from it.
 	Objects map[ethercat.Object]uint32
 	Drive   *Drive
-	// WatchdogTrips counts the times that outputs stayed away for too long in Op.
+	// WatchdogTrips counts the times that outputs stayed away for too long in Op,
+	// since the last start-up.
 	WatchdogTrips int
 
 	memory          [0x2000]byte
@@ -53,12 +54,17 @@ type Chain struct {
 	Slaves []*Slave
 	// Watchdog is how long a slave in Op goes without outputs.
 	Watchdog time.Duration
+	// Tap, if not nil, sees each frame as it arrives.
+	Tap func(frame []byte)
 
 	frame ethercat.Frame
 }
 
 // Process takes a frame through every slave, in place.
 func (c *Chain) Process(at time.Time, frame []byte) {
+	if c.Tap != nil {
+		c.Tap(frame)
+	}
 	if !c.frame.Parse(frame) {
 		return
 	}
@@ -89,7 +95,7 @@ func (s *Slave) process(d ethercat.Datagram, at time.Time) (written bool) {
 		if c.Broadcast() || c.Positional() {
 			d.SetSlave(d.Slave() + 1)
 		}
-		if addressed && d.Offset()+d.Length() <= len(s.memory) && s.physical(d, at) {
+		if addressed && d.Length() > 0 && d.Offset()+d.Length() <= len(s.memory) && s.physical(d, at) {
 			count, written = 1, c.Writes() && d.Offset() >= OutputsStart && d.Offset() < inputsStart
 		}
 	}
@@ -178,7 +184,9 @@ func (s *Slave) enter(state ethercat.State, at time.Time) {
 	if s.state, s.fed, s.memory[ethercat.RegStatus] = state, at, byte(state); state != ethercat.Op && s.Drive != nil {
 		s.Drive.enabled = false
 	}
-	if state == ethercat.SafeOp {
+	if state == ethercat.Init {
+		s.WatchdogTrips = 0
+	} else if state == ethercat.SafeOp {
 		s.outputs, s.inputs = s.mapping(outputAssignment), s.mapping(inputAssignment)
 		s.report()
 	}

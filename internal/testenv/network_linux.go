@@ -35,10 +35,10 @@ func NewNetwork(tb testing.TB, cables ...[2]string) *Network {
 		Missing(tb, "needs network namespaces: %v", err)
 	}
 	for _, ends := range cables {
-		n.IP("link add " + ends[0] + " type veth peer name " + ends[1])
+		n.IP("link add name " + ends[0] + " type veth peer name " + ends[1])
 		for _, end := range ends {
-			n.IP("link set " + end + " addrgenmode none") // or IPv6 would chatter
-			n.IP("link set " + end + " up")
+			n.IP("link set dev " + end + " addrgenmode none") // or IPv6 would chatter
+			n.IP("link set dev " + end + " up")
 		}
 	}
 	return n

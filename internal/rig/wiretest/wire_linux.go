@@ -110,19 +110,54 @@ func (w *Wire) Exchange(at time.Time, frame []byte) error {
 	return ErrLost
 }
 
-// Paced returns an Exchange that waits for the real clock to keep up with the
-// master's. After a stall it catches up as fast as it can, as many masters do.
-func (w *Wire) Paced() func(time.Time, []byte) error {
+// LinuxBridge joins the Ends by the kernel's own bridge.
+func (w *Wire) LinuxBridge() {
+	w.IP("link add name br type bridge mcast_snooping 0")
+	w.IP("link set dev br addrgenmode none")
+	w.IP("link set dev " + Ends.Master + " master br")
+	w.IP("link set dev " + Ends.Slaves + " master br")
+	w.IP("link set dev br up")
+}
+
+// Paced makes an exchange wait for the real clock to keep up with the master's.
+// After a stall it catches up as fast as it can, as many masters do.
+func Paced(exchange func(time.Time, []byte) error) func(time.Time, []byte) error {
 	var lead time.Duration
 	return func(at time.Time, frame []byte) error {
 		if wait := time.Until(at) - lead; wait.Abs() > time.Second/2 {
 			lead += wait // the master's clock was set
 		} else if wait > 0 {
-			pause := unix.NsecToTimespec(int64(wait)) // Go's timers are a millisecond coarse
-			for unix.Nanosleep(&pause, &pause) != nil {
-				continue
-			}
+			Sleep(wait)
 		}
-		return w.Exchange(at, frame)
+		return exchange(at, frame)
 	}
+}
+
+// Sleep is finer than Go's timers, which take a millisecond at least.
+func Sleep(d time.Duration) {
+	for pause := unix.NsecToTimespec(int64(d)); unix.Nanosleep(&pause, &pause) != nil; {
+		continue
+	}
+}
+
+// OnMastersClock returns an Inspector that tells another the time that Exchange
+// was given, so that a test can run faster than the clock and take no harm from a stall.
+func (w *Wire) OnMastersClock(inspector bridge.Inspector) bridge.Inspector {
+	return retimed{w, inspector}
+}
+
+type retimed struct {
+	wire      *Wire
+	inspector bridge.Inspector
+}
+
+func (r retimed) now() time.Time {
+	r.wire.mu.Lock()
+	defer r.wire.mu.Unlock()
+	return r.wire.at
+}
+
+func (r retimed) Outgoing(_ time.Time, frame []byte) { r.inspector.Outgoing(r.now(), frame) }
+func (r retimed) Returning(_ time.Time, frame []byte, send func()) {
+	r.inspector.Returning(r.now(), frame, send)
 }

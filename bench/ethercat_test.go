@@ -1,0 +1,126 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"icsdqn/internal/guard"
+	"icsdqn/internal/rig"
+	"icsdqn/policy"
+	"icsdqn/statemonitor"
+)
+
+// cellModel is learned from 20 cycles of the simulated arm at 1 kHz, with the
+// default settings.
+var cellModel = sync.OnceValues(func() (*policy.Model, error) {
+	r := rig.New(1, time.Millisecond)
+	if err := r.PowerUp(); err != nil {
+		return nil, err
+	}
+	if err := r.Work(20); err != nil {
+		return nil, err
+	}
+	result, err := r.Train(context.Background(), statemonitor.DefaultSearch, nil)
+	if err != nil {
+		return nil, err
+	}
+	return result.Model, nil
+})
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// enforcingCell returns a cell, switched off, that does other work than was learned.
+func enforcingCell(b *testing.B) *rig.Rig {
+	model, err := cellModel()
+	must(b, err)
+	r := rig.New(2, time.Millisecond)
+	must(b, r.Guard.Judge(model, policy.Enforce, guard.Options{}, nil))
+	return r
+}
+
+func noAlerts(b *testing.B, r *rig.Rig) {
+	b.Helper()
+	if alerts := r.TakeAlerts(); len(alerts) > 0 {
+		b.Fatalf("%d alerts, first by %s: %s", len(alerts), alerts[0].Verdict.Source, alerts[0].Verdict.Reason(alerts[0].Record))
+	}
+}
+
+// untouched fails the benchmark if the slaves get anything but what was sent.
+func untouched(b *testing.B, r *rig.Rig) {
+	var sent []byte
+	exchange := r.Exchange
+	r.Exchange = func(at time.Time, frame []byte) error {
+		sent = append(sent[:0], frame...)
+		return exchange(at, frame)
+	}
+	r.Tap = func(frame []byte) {
+		if !bytes.Equal(frame, sent) && !b.Failed() {
+			b.Errorf("sent % x, and the slaves got % x", sent, frame)
+		}
+	}
+}
+
+// BenchmarkInspectFrame times all that the gateway does with a frame for seven
+// drives and a terminal, and with its answer, which is inspected after it has
+// been sent on. The network is asked only when its input has changed, which
+// late frames see to.
+func BenchmarkInspectFrame(b *testing.B) {
+	for _, timing := range []string{"steady", "late"} {
+		b.Run(timing, func(b *testing.B) {
+			var sent, answers [][]byte
+			source := rig.New(3, time.Millisecond)
+			must(b, source.PowerUp())
+			source.Exchange = func(at time.Time, frame []byte) error {
+				sent = append(sent, slices.Clone(frame))
+				source.Process(at, frame)
+				answers = append(answers, slices.Clone(frame))
+				return nil
+			}
+			must(b, source.Work(4))
+
+			r, send := enforcingCell(b), func() {}
+			var out, back time.Duration
+			frames := 0
+			for b.Loop() {
+				i := frames % len(sent)
+				if frames++; timing == "late" {
+					r.Now = r.Now.Add(time.Duration(1010+frames%16*10) * time.Microsecond)
+				}
+				r.Now = r.Now.Add(time.Millisecond)
+				start := time.Now()
+				r.Guard.Outgoing(r.Now, sent[i])
+				between := time.Since(start)
+				r.Guard.Returning(r.Now, answers[i], send)
+				out, back = out+between, back+time.Since(start)-between
+			}
+			noAlerts(b, r)
+			b.ReportMetric(float64(out.Nanoseconds())/float64(frames), "ns/frame")
+			b.ReportMetric(float64(back.Nanoseconds())/float64(frames), "ns/answer")
+		})
+	}
+}
+
+// BenchmarkShift runs eight simulated hours at 1 kHz over the in-memory link.
+func BenchmarkShift(b *testing.B) {
+	for b.Loop() {
+		r := enforcingCell(b)
+		untouched(b, r)
+		must(b, r.PowerUp())
+		start, cycles := r.Now, 0
+		for ; r.Now.Sub(start) < 8*time.Hour && !b.Failed(); cycles++ {
+			must(b, r.Work(1))
+			noAlerts(b, r)
+		}
+		b.ReportMetric(float64(r.Now.Sub(start)/time.Millisecond), "frames")
+		b.ReportMetric(float64(cycles), "arm-cycles")
+	}
+}
