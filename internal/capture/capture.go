@@ -1,5 +1,6 @@
 // Package capture reads the industrial traffic in pcap and pcapng files as
-// Records, streaming and in bounded memory, and writes such files.
+// Records, streaming and in bounded memory, and writes such files. A Tap reads
+// a network interface in the same way.
 //
 // A packet goes from file.go (the container) through dissect.go (link, IP
 // and transport headers) and discover.go (which endpoints are Modbus servers)
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"icsdqn/ethercat"
 	"icsdqn/internal/input"
@@ -42,38 +44,64 @@ func Read(f *input.File, warn func(string), yield func(*Message) error, yieldFra
 	if err != nil {
 		return input.Explain(f.Name, err)
 	}
-	var (
-		tally       tally
-		dissector   = newDissector(&tally)
-		connections = newConnections(&tally, yield)
-		discovery   = newDiscovery(connections.add)
-		p           packet
-		s           segment
-		bus         busReader
-	)
-	for connections.err == nil {
+	pipe := newPipeline(yield, yieldFrame)
+	var p packet
+	for pipe.connections.err == nil {
 		if err = packets.next(&p); err != nil {
 			break
 		}
-		if bus.read(&p, &tally) {
-			connections.err = yieldFrame(&bus.frame)
-		} else if dissector.dissect(&p, &s) {
-			discovery.add(&s)
-		}
+		pipe.add(&p)
 	}
-	discovery.flush()
-	connections.flush()
+	pipe.flush()
 
 	switch {
-	case connections.err != nil:
-		return connections.err
+	case pipe.connections.err != nil:
+		return pipe.connections.err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		warn(fmt.Sprintf("%s: the capture is cut short after frame %d, and was read up to there", f.Name, p.frame))
 	case !errors.Is(err, io.EOF):
 		return input.Explain(f.Name, err)
 	}
-	for _, warning := range tally.warnings(p.frame) {
+	for _, warning := range pipe.tally.warnings(p.frame) {
 		warn(f.Name + ": " + warning)
 	}
 	return nil
+}
+
+// A pipeline turns packets into messages.
+type pipeline struct {
+	tally       tally
+	dissector   *dissector
+	discovery   *discovery
+	connections *connections
+	segment     segment
+	bus         busReader
+	yieldFrame  func(*BusFrame) error
+}
+
+func newPipeline(yield func(*Message) error, yieldFrame func(*BusFrame) error) *pipeline {
+	pipe := &pipeline{yieldFrame: yieldFrame}
+	pipe.dissector, pipe.connections = newDissector(&pipe.tally), newConnections(&pipe.tally, yield)
+	pipe.discovery = newDiscovery(pipe.connections.add)
+	return pipe
+}
+
+func (pipe *pipeline) add(p *packet) {
+	if pipe.bus.read(p, &pipe.tally) {
+		pipe.connections.err = pipe.yieldFrame(&pipe.bus.frame)
+	} else if pipe.dissector.dissect(p, &pipe.segment) {
+		pipe.discovery.add(&pipe.segment)
+	}
+}
+
+// expire lets go of what has waited long enough, although no packet came.
+func (pipe *pipeline) expire(now time.Time) {
+	pipe.discovery.expire(now)
+	pipe.connections.expire(now)
+}
+
+func (pipe *pipeline) flush() {
+	pipe.dissector.fragments.flush()
+	pipe.discovery.flush()
+	pipe.connections.flush()
 }

@@ -230,10 +230,38 @@ func TestLossesAreNamed(t *testing.T) {
 	binary.LittleEndian.PutUint32(file[24+12:], uint32(len(snapped)))
 	expect(t, file, "1>1 2<1 3>3", "snap length", "gaps")
 
-	fragment := c.up(ask(4))
-	fragment[6] |= 0x20
-	expect(t, rawPcap(fragment), "1>4", "fragments")
+	expect(t, rawPcap(fragmentsOf(c.up(ask(4)), 24)[0]), "", "fragments", "no industrial traffic")
 	expect(t, pcapOf(layers.LinkTypeIEEE802_11, ask(1)), "", "link type 105", "no industrial traffic")
+}
+
+// fragmentsOf cuts an IP packet into pieces of a size.
+func fragmentsOf(ip []byte, size int) (fragments [][]byte) {
+	headerSize := map[byte]int{4: 20, 6: 40}[ip[0]>>4]
+	for offset, payload := 0, ip[headerSize:]; offset < len(payload); offset += size {
+		header, piece, more := bytes.Clone(ip[:headerSize]), payload[offset:min(len(payload), offset+size)], 0
+		if offset+size < len(payload) {
+			more = 1
+		}
+		if headerSize == 20 {
+			binary.BigEndian.PutUint16(header[2:], uint16(headerSize+len(piece)))
+			binary.BigEndian.PutUint16(header[6:], uint16(more<<13|offset/8))
+		} else {
+			binary.BigEndian.PutUint16(header[4:], uint16(8+len(piece)))
+			header = append(header, header[6], 0, byte(offset>>8), byte(offset|more), 0, 0, 0, 1)
+			header[6] = byte(layers.IPProtocolIPv6Fragment)
+		}
+		fragments = append(fragments, append(header, piece...))
+	}
+	return fragments
+}
+
+func TestFragmentsAreJoined(t *testing.T) {
+	for _, ends := range [][2]string{{"192.0.2.1:40000", "192.0.2.2:502"}, {"[2001:db8::1]:40000", "[2001:db8::2]:502"}} {
+		talk := func() *talk { return newTalk(netip.MustParseAddrPort(ends[0]), netip.MustParseAddrPort(ends[1])) }
+		pieces, forged := fragmentsOf(talk().up(ask(4)), 8), fragmentsOf(talk().up(ask(5)), 8)
+		expect(t, rawPcap(pieces...), "4>4")
+		expect(t, rawPcap(pieces[3], forged[3], pieces[1], pieces[2], forged[2], pieces[0]), "6>4")
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -54,14 +54,15 @@ func newConnections(t *tally, yield func(*Message) error) *connections {
 	return &connections{table: newRecent[flow, *connection](maxConnections), yield: yield, tally: t}
 }
 
-func (cs *connections) add(s *segment, toServer bool) {
-	for len(cs.stalls) > 0 && (s.time.Sub(cs.stalls[0].since) > maxHeldTime ||
+func (cs *connections) expire(now time.Time) {
+	for len(cs.stalls) > 0 && (now.Sub(cs.stalls[0].since) > maxHeldTime ||
 		cs.heldBytes > maxHeldBytes || len(cs.stalls) > maxConnections) {
 		cs.endStall()
 	}
-	if s.fragmented {
-		cs.tally.fragments.add(s.frame)
-	}
+}
+
+func (cs *connections) add(s *segment, toServer bool) {
+	cs.expire(s.time)
 	h, other := cs.find(s, toServer)
 	switch {
 	case h == nil:

@@ -60,7 +60,11 @@ func (d *discovery) add(s *segment) {
 		d.waiting = append(d.waiting, kept)
 		d.waitingBytes += kept.size()
 	}
-	for len(d.waiting) > 0 && !d.worthWaiting(&d.waiting[0], s.time) {
+	d.expire(s.time)
+}
+
+func (d *discovery) expire(now time.Time) {
+	for len(d.waiting) > 0 && !d.worthWaiting(&d.waiting[0], now) {
 		d.release()
 	}
 }

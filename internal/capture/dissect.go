@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"time"
 
@@ -44,18 +45,18 @@ type segment struct {
 	stamp
 	seq, ack            uint32
 	syn, hasAck, closes bool
-	fragmented          bool
 	payload             []byte
 }
 
 // A dissector peels packets down to their transport layer.
 type dissector struct {
-	layers gopacket.DecodingLayerContainer
-	tally  *tally
+	layers    gopacket.DecodingLayerContainer
+	fragments reassembler
+	tally     *tally
 }
 
 func newDissector(t *tally) *dissector {
-	d := &dissector{layers: gopacket.DecodingLayerSparse(nil), tally: t}
+	d := &dissector{layers: gopacket.DecodingLayerSparse(nil), fragments: reassembler{map[datagramKey]*datagram{}, t}, tally: t}
 	for _, layer := range []gopacket.DecodingLayer{
 		new(layers.Ethernet), new(layers.LinuxSLL), new(layers.LinuxSLL2), new(layers.Loopback),
 		new(layers.Dot1Q), new(layers.GRE), new(layers.ERSPANII),
@@ -83,29 +84,26 @@ func (d *dissector) dissect(p *packet, s *segment) bool {
 	*s = segment{stamp: stamp{p.frame, p.time}}
 	for range maxLayers {
 		layer, ok := d.layers.Decoder(next)
-		if !ok || layer.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
+		if !ok || len(data) == 0 || layer.DecodeFromBytes(data, gopacket.NilDecodeFeedback) != nil {
 			return false
 		}
 		switch l := layer.(type) {
 		case *layers.IPv4:
 			s.from.setAddr(l.SrcIP)
 			s.to.setAddr(l.DstIP)
-			s.fragmented = l.Flags&layers.IPv4MoreFragments != 0
-			if next, data = l.Protocol.LayerType(), l.Payload; l.FragOffset != 0 {
-				return false
-			}
+			next = l.Protocol.LayerType()
+			data = d.fragments.add(s, fragment{uint32(l.Id), next, int(l.FragOffset), l.Flags&layers.IPv4MoreFragments != 0, l.Payload})
 		case *layers.IPv6:
 			s.from.setAddr(l.SrcIP)
 			s.to.setAddr(l.DstIP)
 			next, data = l.NextLayerType(), l.Payload
 		case *layers.IPv6ExtensionSkipper:
-			if next == layers.LayerTypeIPv6Fragment {
+			if data = l.Payload; next == layers.LayerTypeIPv6Fragment {
 				// Bytes 2 and 3 hold 13 bits of offset, and "more" in the last.
-				if s.fragmented = l.Contents[3]&1 != 0; l.Contents[2] != 0 || l.Contents[3]>>3 != 0 {
-					return false
-				}
+				id, place := binary.BigEndian.Uint32(l.Contents[4:]), binary.BigEndian.Uint16(l.Contents[2:])
+				data = d.fragments.add(s, fragment{id, l.NextLayerType(), int(place >> 3), place&1 != 0, data})
 			}
-			next, data = l.NextLayerType(), l.Payload
+			next = l.NextLayerType()
 		case *layers.TCP:
 			s.from.port, s.to.port, s.payload = uint16(l.SrcPort), uint16(l.DstPort), l.Payload
 			s.seq, s.ack, s.syn, s.hasAck, s.closes = l.Seq, l.Ack, l.SYN, l.ACK, l.FIN || l.RST

@@ -34,17 +34,19 @@ func (f *BusFrame) Decode(decoder *ethercat.Decoder, d ethercat.Datagram) (recor
 
 // BusRecords is Records with a given decoder for EtherCAT.
 func BusRecords(f *input.File, decoder *ethercat.Decoder, warn func(string), yield func(*record.Record) error) error {
-	return Read(f, warn, func(m *Message) error { return yield(&m.Record) }, func(frame *BusFrame) error {
-		for _, d := range frame.Datagrams {
-			records := frame.Decode(decoder, d)
-			for i := range records {
-				if err := yield(&records[i]); err != nil {
-					return err
-				}
+	return Read(f, warn, func(m *Message) error { return yield(&m.Record) }, func(frame *BusFrame) error { return frame.each(decoder, yield) })
+}
+
+func (f *BusFrame) each(decoder *ethercat.Decoder, yield func(*record.Record) error) error {
+	for _, d := range f.Datagrams {
+		records := f.Decode(decoder, d)
+		for i := range records {
+			if err := yield(&records[i]); err != nil {
+				return err
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 type busReader struct {

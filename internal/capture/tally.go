@@ -11,7 +11,7 @@ import (
 type tally struct {
 	messages    uint64
 	snapped     occurrences // packets cut by the snap length
-	fragments   occurrences // first IP fragments of Modbus packets
+	fragments   occurrences // Modbus packets with an IP fragment missing
 	gaps        occurrences // holes in a Modbus stream
 	foreign     occurrences // bytes that are not Modbus, to or from a Modbus server
 	unknownLink occurrences
@@ -34,7 +34,7 @@ func (t *tally) warnings(frames uint64) []string {
 	}{
 		{t.snapped, "packets were cut by the snap length", "capture whole packets (tcpdump -s 0)"},
 		{t.unknownLink, fmt.Sprintf("packets of link type %d were skipped", t.linkType), "capture on an Ethernet interface"},
-		{t.fragments, "Modbus packets are split into IP fragments", "only each first fragment was read"},
+		{t.fragments, "Modbus packets lack some of their IP fragments", "a capture filter on the port drops all but the first"},
 		{t.gaps, "Modbus streams have gaps", "the messages in them are missing"},
 		{t.foreign, "connections to a Modbus port carry something else", "those bytes were skipped"},
 	} {

@@ -125,6 +125,7 @@ func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) (err error) {
 
 // use takes a bound model.
 func (g *Gateway) use(mode policy.Mode, model *policy.Model) {
+	g.links.taps.expect(mode, model)
 	g.motion.use(g.settings.Motion, mode, model)
 	switch engine := g.engine.Load(); {
 	case mode != policy.Learn:
@@ -168,7 +169,7 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 }
 
 // judge is the forwarding path. Nothing in it may wait.
-func (g *Gateway) judge(r *record.Record) (block bool) {
+func (g *Gateway) judge(r *record.Record, inline bool) (block bool) {
 	g.messages.Add(1)
 	engine := g.engine.Load()
 	if engine == nil {
@@ -176,7 +177,9 @@ func (g *Gateway) judge(r *record.Record) (block bool) {
 		return false
 	}
 	verdict := engine.Judge(r)
-	g.motion.judge(r, &verdict)
+	if verdict.Block = verdict.Block && inline; inline {
+		g.motion.judge(r, &verdict)
+	}
 	if verdict.Alert {
 		g.flagged.Add(1)
 		g.alerts.Add(r, verdict)

@@ -32,6 +32,8 @@ const (
 // A rig is a proxy whose device the test plays, one connection at a time.
 type rig struct {
 	t       *testing.T
+	proxy   *Proxy
+	timeout time.Duration
 	address string
 	device  *net.TCPListener
 	stop    func() string // returns the log
@@ -50,19 +52,37 @@ func listen(t *testing.T, address string) *net.TCPListener {
 	return l.(*net.TCPListener)
 }
 
-func newRig(t *testing.T, timeout time.Duration) *rig {
-	t.Helper()
-	r := &rig{t: t, device: listen(t, "127.0.0.1:0")}
-	var log bytes.Buffer
-	p := New(r.judge, slog.New(slog.NewTextHandler(&log, nil)))
-	p.Start(t.Context())
-	d := Device{Listen: []string{"127.0.0.1:0"}, Endpoint: Endpoint{Address: addrPort(r.device.Addr())}, Timeout: timeout}
-	if err := p.Apply(Settings{Devices: []Device{d.WithDefaults()}, Limits: DefaultLimits}); err != nil {
-		t.Fatal(err)
+// A change is how a test's settings differ from the usual.
+type change func(*Settings, *Device)
+
+func (r *rig) settings(changes ...change) Settings {
+	s := Settings{Limits: DefaultLimits}
+	s.Limits.HalfSentFrame = r.timeout + time.Second
+	d := Device{Name: "plc", Listen: []string{"127.0.0.1:0"}, Endpoint: Endpoint{Address: addrPort(r.device.Addr())}, Timeout: r.timeout}
+	for _, change := range changes {
+		change(&s, &d)
 	}
-	r.address = p.Health().Devices[0].Listen[0]
+	s.Devices = []Device{d.WithDefaults()}
+	return s
+}
+
+func (r *rig) apply(changes ...change) {
+	r.t.Helper()
+	if err := r.proxy.Apply(r.settings(changes...)); err != nil {
+		r.t.Fatal(err)
+	}
+	r.address = r.proxy.Health().Devices[0].Listen[0]
+}
+
+func newRig(t *testing.T, timeout time.Duration, changes ...change) *rig {
+	t.Helper()
+	r := &rig{t: t, timeout: timeout, device: listen(t, "127.0.0.1:0")}
+	var log bytes.Buffer
+	r.proxy = New(r.judge, slog.New(slog.NewTextHandler(&log, nil)))
+	r.proxy.Start(t.Context()) // without a device, so that it probes none
+	r.apply(changes...)
 	r.stop = sync.OnceValue(func() string {
-		p.Close()
+		r.proxy.Close()
 		return log.String()
 	})
 	t.Cleanup(func() { r.stop() })
@@ -80,6 +100,18 @@ func (r *rig) wantLog(message string, times int) {
 	r.t.Helper()
 	if log := r.stop(); strings.Count(log, message) != times {
 		r.t.Errorf("want %q %d times in the log:\n%s", message, times, log)
+	}
+}
+
+// wantCount waits for a counter to get somewhere.
+func (r *rig) wantCount(kind Failure, want uint64) {
+	r.t.Helper()
+	count := func() uint64 { return r.proxy.Health().Devices[0].Failures[kind] }
+	for giveUp := time.Now().Add(patient); count() < want && time.Now().Before(giveUp); {
+		time.Sleep(time.Millisecond)
+	}
+	if got := count(); got != want {
+		r.t.Fatalf("%s counts %d, want %d", kind, got, want)
 	}
 }
 
@@ -101,6 +133,10 @@ func (r *rig) newEnd(conn net.Conn, err error) *end {
 }
 
 func (r *rig) dial() *end { return r.newEnd(net.Dial("tcp", r.address)) }
+
+func (r *rig) dialFrom(ip string) *end {
+	return r.newEnd((&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(ip)}}).Dial("tcp", r.address))
+}
 
 func (r *rig) accept() *end {
 	_ = r.device.SetDeadline(time.Now().Add(patient))
@@ -140,6 +176,15 @@ func (e *end) want(frames ...[]byte) {
 			e.t.Fatalf("got % x, want % x", got, want)
 		}
 	}
+}
+
+func (e *end) wantNothing() {
+	e.t.Helper()
+	_ = e.SetReadDeadline(time.Now().Add(30 * time.Millisecond))
+	if got, err := e.in.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) {
+		e.t.Fatalf("got % x and %v, want silence", got, err)
+	}
+	_ = e.SetReadDeadline(time.Now().Add(3 * patient))
 }
 
 func (e *end) wantClosed() {

@@ -122,6 +122,8 @@ func TestLateReplyIsDropped(t *testing.T) {
 	client.send(read(1, 20))
 	device.send(answer(late), answer(device.next()))
 	client.want(reading(1, 20))
+	r.wantCount(LateReply, 1)
+	r.wantCount(Timeout, 1)
 	r.wantLog("came after the timeout", 1)
 }
 
@@ -280,10 +282,10 @@ func TestClientThatNeverReadsIsClosed(t *testing.T) {
 }
 
 func TestConnectionLimit(t *testing.T) {
-	r := newRig(t, patient)
+	r := newRig(t, patient, func(s *Settings, _ *Device) { s.Limits.ConnectionsPerClient = 10 })
 	r.serveReads()
 	first := r.dial()
-	for range DefaultLimits.ConnectionsPerClient - 1 {
+	for range 9 {
 		r.dial()
 	}
 	for range 2 * logBurst {
