@@ -10,14 +10,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"icsdqn/internal/eval"
+	"icsdqn/internal/report"
 )
+
+// An evaluation is the result of any kind of experiment.
+type evaluation interface {
+	Text() string
+	Page(dataset string) report.Page
+}
 
 func evalCommand() *cobra.Command {
 	var (
 		settings                 eval.Settings
 		training                 trainingFlags
 		split, testFile, outPage string
-		asJSON                   bool
+		asJSON, continual        bool
 	)
 	cmd := &cobra.Command{
 		Use:   "eval DATASET",
@@ -34,6 +41,9 @@ would do in service.`,
 			if testFile != "" && settings.Split != eval.ByTime {
 				return usageError{errors.New("--test takes the place of a split; leave out --split")}
 			}
+			if wrong := settings.WrongVerdicts; !(wrong >= 0 && wrong <= 1) || wrong > 0 && !continual {
+				return usageError{errors.New("--wrong-verdicts takes a share from 0 to 1, and goes with --continual")}
+			}
 			if err := checkWritable(outPage, args[0], testFile, training.pointMap); err != nil {
 				return err
 			}
@@ -49,7 +59,12 @@ would do in service.`,
 			if err != nil {
 				return err
 			}
-			result, err := eval.Run(cmd.Context(), data, settings, bar.update)
+			var result evaluation
+			if continual {
+				result, err = eval.RunContinual(cmd.Context(), data, settings, bar.update)
+			} else {
+				result, err = eval.Run(cmd.Context(), data, settings, bar.update)
+			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
@@ -71,9 +86,14 @@ would do in service.`,
 	flags.StringVar(&testFile, "test", "", "train on all of DATASET, and test on this `FILE`")
 	flags.BoolVar(&settings.NormalOnly, "normal-only", false, "train without attack records, as a plant would")
 	flags.StringVar(&settings.Withhold, "withhold", "", "train without this `CATEGORY` of attack")
+	flags.BoolVar(&continual, "continual", false, "compare a frozen model with one that learns from a simulated operator")
+	flags.Float64Var(&settings.WrongVerdicts, "wrong-verdicts", 0, "`SHARE` of that operator's verdicts that are wrong")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object")
 	flags.StringVar(&outPage, "report", "", "also write an HTML report to this `FILE`")
 	training.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("normal-only", "withhold")
+	for _, other := range []string{"split", "test", "withhold"} {
+		cmd.MarkFlagsMutuallyExclusive("continual", other)
+	}
 	return cmd
 }

@@ -139,7 +139,7 @@ func (s *stream) conclude(live *trial) *Continual {
 	s.NormalOnly = false
 	s.Learning, s.Verdicts = live.result(s.Settings), s.operator.Verdicts
 	s.Learning.Threshold = s.model.Threshold
-	s.ErrorRatio = ratio(s.Learning.FP+s.Learning.FN, s.Frozen.FP+s.Frozen.FN)
+	s.ErrorRatio = ratio(s.Learning.errors(), s.Frozen.errors())
 	for _, step := range s.Steps {
 		for name, recall := range step.RecallByCategory {
 			s.Forgetting = max(s.Forgetting, recall-s.Steps[len(s.Steps)-1].RecallByCategory[name])

@@ -23,6 +23,8 @@ type Metrics struct {
 	FPR       float64 `json:"fpr"`
 }
 
+func (m Metrics) errors() int { return m.FP + m.FN }
+
 func ratio(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // measure returns the metrics of a detector that alerts where flags says.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"icsdqn/internal/report"
 )
@@ -74,21 +73,19 @@ func (r *Result) Tables() []report.Table {
 
 // Text returns the result for a terminal.
 func (r *Result) Text() string {
-	var s strings.Builder
-	fmt.Fprintln(&s, r.Method())
 	categories := report.Table{Header: []string{"Category", "Recall"}}
 	for _, bar := range recallBars(r.RecallByCategory) {
 		categories.Rows = append(categories.Rows, []string{bar.Label, fixed(bar.Value)})
 	}
-	for _, table := range append(r.Tables(), categories) {
-		fmt.Fprintln(&s)
-		columns := tabwriter.NewWriter(&s, 0, 0, 3, ' ', 0)
-		for _, row := range append([][]string{table.Header}, table.Rows...) {
-			_, _ = fmt.Fprintln(columns, strings.Join(row, "\t"))
-		}
-		_ = columns.Flush() // a strings.Builder does not fail
+	return text(r.Method(), append(r.Tables(), categories))
+}
+
+func text(method string, tables []report.Table) string {
+	blocks := []string{method + "\n"}
+	for _, table := range tables {
+		blocks = append(blocks, table.String())
 	}
-	return s.String()
+	return strings.Join(blocks, "\n")
 }
 
 func recallBars[K int | string](recall map[K]float64) (bars []report.Bar) {
