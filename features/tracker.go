@@ -112,7 +112,7 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 			continue
 		}
 		// In a process image, an output that was never in use is known to be off.
-		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() && !(cyclic && m.written) {
+		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() && (!cyclic || !m.written) {
 			continue
 		}
 		before, changed := h.last, h.seen && !same(v, h.last)

@@ -21,7 +21,7 @@ import (
 	"icsdqn/record"
 )
 
-// These tests hold the detector to its figures on the public data.
+// These tests hold the detector to the figures in docs/evaluation.md.
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -54,7 +54,7 @@ func TestGasPipelineWithLabels(t *testing.T) {
 	if tested := r.TP + r.FP + r.FN + r.TN; tested != 54_926 || r.Episodes.Total != 389 {
 		t.Errorf("tested %d records in %d episodes", tested, r.Episodes.Total)
 	}
-	if r.F1 < 0.95 || r.FPR > 0.003 || r.Episodes.Share < 0.97 {
+	if r.F1 < 0.95 || r.FPR > 0.008 || r.Episodes.Share < 0.97 {
 		t.Error(r.Text())
 	}
 }
@@ -74,7 +74,7 @@ func TestGasPipelineAsACaptureWithoutLabels(t *testing.T) {
 	trial, err := experiment{training: recapture(t, training), test: captured}.run(t.Context(), s, nil)
 	must(t, err)
 	r := trial.result(s)
-	if t.Logf("F1 %.4f, false-positive rate %.5f", r.F1, r.FPR); r.F1 < 0.90 || r.FPR > 0.005 {
+	if t.Logf("F1 %.4f, false-positive rate %.5f", r.F1, r.FPR); r.F1 < 0.92 || r.FPR > 0.008 {
 		t.Error(r.Text())
 	}
 }

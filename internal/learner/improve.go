@@ -81,7 +81,7 @@ const (
 	maxLessonRows = 60_000
 	// A false alarm that a person has pointed out weighs this many Records.
 	correctionWeight = 4
-	leastPriority = 0.1
+	leastPriority    = 0.1
 )
 
 // Improve trains the model's network further, on its memory, on the lessons
