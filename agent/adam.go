@@ -62,8 +62,10 @@ type optimizerState struct {
 func (a *adam) attach(n *Network) {
 	a.steps = int(n.optimizer.steps)
 	means, squares := n.optimizer.moments[:len(n.weights)], n.optimizer.moments[len(n.weights):]
-	for _, l := range n.layers {
-		a.moments = append(a.moments, moments{means[:l.Size()], squares[:l.Size()]})
-		means, squares = means[l.Size():], squares[l.Size():]
+	for _, s := range n.shape.stages() {
+		if size := weightCount(s); size > 0 {
+			a.moments = append(a.moments, moments{means[:size], squares[:size]})
+			means, squares = means[size:], squares[size:]
+		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
-
-	"icsdqn/internal/kernel"
 )
 
 // A learner fits a Network to batches of target values.
@@ -18,8 +16,12 @@ type learner struct {
 }
 
 func newLearner(n *Network, batchSize int, weightDecay float64) (*learner, error) {
-	states, targets := make([]float32, batchSize*n.Inputs()), make([]float32, batchSize*actions)
-	g, err := newGraph(n.layers[:], states, targets)
+	states, targets := make([]float32, batchSize*n.Inputs()), make([]float32, batchSize*n.Outputs())
+	loss := meanSquaredError
+	if n.Knots() > 0 {
+		loss = crossEntropy
+	}
+	g, err := newGraph(n.stages(), n.weights, states, targets, loss)
 	if err != nil {
 		return nil, err
 	}
@@ -35,19 +37,24 @@ type graph struct {
 	parameters []gorgonia.ValueGrad
 }
 
-// newGraph shares the weights, states and targets that it is given.
-func newGraph(layers []kernel.Layer, states, targets []float32) (*graph, error) {
-	g := gorgonia.NewGraph()
-	x := matrixNode(g, "states", states, layers[0].Inputs)
-	weights := make(gorgonia.Nodes, len(layers))
+// newGraph shares the states and targets that it is given, and the weights to
+// which the stages are bound.
+func newGraph(stages []stage, bound, states, targets []float32, f objective) (*graph, error) {
+	g, outputs := gorgonia.NewGraph(), stages[len(stages)-1].outputs()
+	x := matrixNode(g, "states", states, len(states)*outputs/len(targets))
+	var weights gorgonia.Nodes
 	var err error
-	for i, layer := range layers {
-		weights[i] = matrixNode(g, fmt.Sprint("weights", i), layer.Weights, layer.Outputs)
-		if x, err = dense(x, weights[i], layer.ReLU, i > 0); err != nil {
+	for i, s := range stages {
+		inputs := gorgonia.Nodes{x}
+		if size := weightCount(s); size > 0 {
+			w := matrixNode(g, fmt.Sprint("weights", i), bound[:size], size)
+			inputs, weights, bound = append(inputs, w), append(weights, w), bound[size:]
+		}
+		if x, err = fused(fmt.Sprint("stage", i), s, i > 0, inputs...); err != nil {
 			return nil, err
 		}
 	}
-	loss, err := meanSquaredError(x, matrixNode(g, "targets", targets, x.Shape()[1]))
+	loss, err := f.apply(x, matrixNode(g, "targets", targets, outputs))
 	if err != nil {
 		return nil, err
 	}

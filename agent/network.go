@@ -1,6 +1,7 @@
 // Package agent is the deep Q-network of ICSDQN: it values two actions, normal
 // and alert, in a state. Train makes a Network from recorded Experience, and a
-// Scorer applies it.
+// Scorer applies it. The layers are that paper's or those of another Kind, and
+// Fit trains any of them as a plain classifier.
 package agent
 
 import (
@@ -10,8 +11,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"icsdqn/internal/kernel"
 )
 
 // The actions, which index the network's output.
@@ -21,52 +20,60 @@ const (
 	actions
 )
 
-// MaxInputs limits the width of a state.
-const MaxInputs = 1 << 16
-
-// widths are the sizes of the layers after the state.
-var widths = [...]int{64, 128, 64, 32, 16, actions}
-
-// A Network maps a state to the value of each action. Once trained or
-// unmarshalled it never changes, so any number of goroutines may share it.
+// A Network maps a state, or a window of states, to the value of each action;
+// or a table's row to the odds of each class. Once trained or unmarshalled it
+// never changes, so any number of goroutines may share it.
 type Network struct {
-	weights []float32 // of all layers, in order
-	layers  [len(widths)]kernel.Layer
+	shape   shape
+	weights []float32 // of all stages, in order
 	// optimizer is where training left off, so that it can be resumed.
 	optimizer optimizerState
 }
 
-func weightCount(inputs int) (count int) {
-	for _, outputs := range widths {
-		count += (inputs + 1) * outputs
-		inputs = outputs
-	}
-	return count
+func qShape(d Design, inputs int) shape {
+	return shape{Design: d.filled(), Inputs: uint32(inputs), Outputs: actions}
 }
 
-func newNetwork(inputs int) *Network {
-	n := &Network{weights: make([]float32, weightCount(inputs))}
+func newNetwork(s shape) *Network {
+	n := &Network{shape: s, weights: make([]float32, weightCount(s.stages()...))}
 	n.optimizer.moments = make([]float32, 2*len(n.weights))
-	rest := n.weights
-	for i, outputs := range widths {
-		l := &n.layers[i]
-		*l = kernel.Layer{Inputs: inputs, Outputs: outputs, ReLU: i < len(widths)-1}
-		l.Weights, rest = rest[:l.Size()], rest[l.Size():]
-		inputs = outputs
-	}
 	return n
 }
 
-// randomNetwork starts with He's uniform weights and no bias.
-func randomNetwork(inputs int, random *rand.Rand) *Network {
-	n := newNetwork(inputs)
-	for _, l := range n.layers {
-		limit := math.Sqrt(6 / float64(l.Inputs))
-		if !l.ReLU {
-			limit /= 10 // start undecided
+// stages returns new stages over n's own weights.
+func (n *Network) stages() []stage { return bind(n.weights, n.shape.stages()...) }
+
+func bind(weights []float32, stages ...stage) []stage {
+	for _, s := range stages {
+		offset := 0
+		for _, l := range s.layers() {
+			l.Weights, l.offset = weights[offset:][:l.Size()], offset
+			offset += l.Size()
 		}
-		for i := range l.Inputs * l.Outputs {
-			l.Weights[i] = float32(limit * (2*random.Float64() - 1))
+		weights = weights[offset:]
+	}
+	return stages
+}
+
+// randomNetwork starts with uniform weights and no bias: He's before a ReLU,
+// and elsewhere small enough that a recurrence does not grow.
+func randomNetwork(s shape, random *rand.Rand) *Network {
+	n := newNetwork(s)
+	stages := n.stages()
+	for i, s := range stages {
+		for _, l := range s.layers() {
+			limit := math.Sqrt(6 / float64(l.Inputs))
+			if i == len(stages)-1 {
+				limit /= 10 // start undecided
+			} else if !l.ReLU {
+				limit /= 2
+			}
+			for i := range l.Inputs * l.Outputs {
+				l.Weights[i] = float32(limit * (2*random.Float64() - 1))
+			}
+		}
+		if cell, ok := s.(*arn); ok {
+			cell.remember()
 		}
 	}
 	return n
@@ -75,64 +82,77 @@ func randomNetwork(inputs int, random *rand.Rand) *Network {
 // ignoreUnused zeroes the weights of inputs that are 0 throughout e. Training
 // cannot move those, and their random start would sway the score in service.
 func (n *Network) ignoreUnused(e *Experience) {
-	used := make([]bool, e.Width)
-	for row := range e.Attack {
-		for i, v := range e.state(row) {
+	used := make([]bool, e.Width/n.shape.Kind.Window())
+	for state := range slices.Chunk(e.States, len(used)) {
+		for i, v := range state {
 			used[i] = used[i] || v != 0
 		}
 	}
-	first := n.layers[0]
-	for i := range used {
-		if !used[i] {
-			clear(first.Weights[i*first.Outputs:][:first.Outputs])
+	first := n.stages()[0].layers()[0]
+	for i := range first.Inputs {
+		if !used[i%len(used)] {
+			clear(part(first.Weights, i, first.Outputs))
 		}
 	}
 }
 
-// Inputs is the width of the states that the network takes.
-func (n *Network) Inputs() int { return n.layers[0].Inputs }
+// Design returns the network's kind and sizes.
+func (n *Network) Design() Design { return n.shape.Design }
 
-// The stored form is little-endian: the version, the number of inputs and
-// Adam's steps as uint32, then the weights and Adam's moments as float32.
-const (
-	formatVersion = 1
-	headerSize    = 12
-)
+// Inputs is how many values the network takes.
+func (n *Network) Inputs() int { return int(n.shape.Inputs) }
+
+// Outputs is the number of its actions or classes.
+func (n *Network) Outputs() int { return int(n.shape.Outputs) }
+
+// Knots is how many knots a classifier's Columns have, and 0 for a Q-network.
+func (n *Network) Knots() int { return int(n.shape.Knots) }
+
+// The stored form is little-endian: the header, then the weights and Adam's
+// moments as float32.
+type header struct {
+	Version uint32
+	Shape   shape
+	Steps   uint32 // Adam's
+}
+
+const formatVersion = 1
 
 // MarshalBinary implements encoding.BinaryMarshaler.
 func (n *Network) MarshalBinary() ([]byte, error) {
-	data := binary.LittleEndian.AppendUint32(nil, formatVersion)
-	data = binary.LittleEndian.AppendUint32(data, uint32(n.Inputs()))
-	data = binary.LittleEndian.AppendUint32(data, n.optimizer.steps)
+	data, err := binary.Append(nil, binary.LittleEndian, header{formatVersion, n.shape, n.optimizer.steps})
+	if err != nil {
+		return nil, err
+	}
 	return binary.Append(data, binary.LittleEndian, slices.Concat(n.weights, n.optimizer.moments))
 }
 
 // UnmarshalBinary implements encoding.BinaryUnmarshaler. It leaves n as it was
 // if data is damaged.
 func (n *Network) UnmarshalBinary(data []byte) error {
-	if len(data) < headerSize {
+	var h header
+	headerSize, err := binary.Decode(data, binary.LittleEndian, &h)
+	if err != nil {
 		return errors.New("the network is cut short")
 	}
-	version, inputs := binary.LittleEndian.Uint32(data), binary.LittleEndian.Uint32(data[4:])
-	if version != formatVersion {
-		return fmt.Errorf("the network has format %d and this program reads format %d; try a newer icsdqn", version, formatVersion)
+	if h.Version != formatVersion {
+		return fmt.Errorf("the network has format %d and this program reads format %d; try a newer icsdqn", h.Version, formatVersion)
 	}
-	if inputs < 1 || inputs > MaxInputs {
-		return fmt.Errorf("the network claims %d inputs, outside 1 to %d", inputs, MaxInputs)
+	if err := h.Shape.validate(); err != nil {
+		return err
 	}
-	if want := headerSize + 3*4*weightCount(int(inputs)); len(data) != want {
-		return fmt.Errorf("the network has %d bytes where %d inputs need %d", len(data), inputs, want)
+	count := weightCount(h.Shape.stages()...)
+	if want := headerSize + 3*4*count; len(data) != want {
+		return fmt.Errorf("the network has %d bytes where %d inputs need %d", len(data), h.Shape.Inputs, want)
 	}
-	read := newNetwork(int(inputs))
-	numbers := make([]float32, 3*len(read.weights))
+	numbers := make([]float32, 3*count)
 	if _, err := binary.Decode(data[headerSize:], binary.LittleEndian, numbers); err != nil {
 		return err
 	}
-	read.optimizer = optimizerState{binary.LittleEndian.Uint32(data[8:]), numbers[copy(read.weights, numbers):]}
 	if slices.ContainsFunc(numbers, notFinite) {
 		return errors.New("the network has a weight that is not a finite number")
 	}
-	*n = *read
+	*n = Network{h.Shape, numbers[:count], optimizerState{h.Steps, numbers[count:]}}
 	return nil
 }
 

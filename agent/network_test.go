@@ -10,7 +10,11 @@ import (
 	"testing"
 )
 
-func someNetwork(inputs int) *Network { return randomNetwork(inputs, rand.New(rand.NewPCG(1, 1))) }
+const headerSize = 40
+
+func someNetwork(inputs int) *Network {
+	return randomNetwork(qShape(Design{}, inputs), rand.New(rand.NewPCG(1, 1)))
+}
 
 func marshal(tb testing.TB, n *Network) []byte {
 	tb.Helper()
@@ -52,7 +56,8 @@ func TestScoringAllocatesNothing(t *testing.T) {
 
 // Checkpoints depend on this layout for ever.
 func TestFormatOneIsLayersOfWeightsThenBias(t *testing.T) {
-	data := []byte{1, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0}
+	// The version; kind, units, layers, kernel and heads; inputs, outputs and knots; Adam's steps.
+	data, _ := binary.Append(nil, binary.LittleEndian, []uint32{1, 0, 0, 0, 0, 0, 3, 2, 0, 0})
 	inputs := 3
 	for _, outputs := range []int{64, 128, 64, 32, 16, 2} {
 		layer := make([]float32, (inputs+1)*outputs)
@@ -61,7 +66,7 @@ func TestFormatOneIsLayersOfWeightsThenBias(t *testing.T) {
 		data, _ = binary.Append(data, binary.LittleEndian, layer)
 		inputs = outputs
 	}
-	data = append(data, make([]byte, 2*4*weightCount(3))...) // Adam's moments
+	data = append(data, make([]byte, 2*(len(data)-headerSize))...) // Adam's moments
 	var n Network
 	if err := n.UnmarshalBinary(data); err != nil {
 		t.Fatal(err)
@@ -84,10 +89,14 @@ func TestUnmarshalRefusesDamageAndKeepsTheOldNetwork(t *testing.T) {
 		data []byte
 	}{
 		{"cut short", nil},
+		{"of kind 9", with(4, 9)},
+		{"the limits are", with(8, 5)},
+		{"do not suit a Q-network", with(28, 3)},
+		{"a classifier takes", with(32, 1)},
 		{"format 2", with(0, 2)},
-		{"claims 0 inputs", with(4, 0)},
-		{"claims 4294967295 inputs", with(4, math.MaxUint32)},
-		{"6 inputs need", with(4, 6)},
+		{"claims 0 inputs", with(24, 0)},
+		{"claims 4294967295 inputs", with(24, math.MaxUint32)},
+		{"6 inputs need", with(24, 6)},
 		{"5 inputs need", good[:len(good)-1]},
 		{"5 inputs need", slices.Concat(good, []byte{0})},
 		{"not a finite", with(headerSize, math.Float32bits(float32(math.NaN())))},
@@ -104,7 +113,10 @@ func TestUnmarshalRefusesDamageAndKeepsTheOldNetwork(t *testing.T) {
 
 func FuzzUnmarshalBinary(f *testing.F) {
 	f.Add(marshal(f, someNetwork(1)))
-	f.Add([]byte{1, 0, 0, 0, 0, 0, 1, 0})
+	for _, d := range smallDesigns {
+		f.Add(marshal(f, newNetwork(qShape(d, 8))))
+		f.Add(marshal(f, newNetwork(shape{d.filled(), 5, 3, 9})))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var n Network
 		if n.UnmarshalBinary(data) != nil {

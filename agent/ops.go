@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash"
 	"hash/fnv"
+	"math"
 
 	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"
@@ -12,69 +13,80 @@ import (
 	"icsdqn/internal/kernel"
 )
 
-// dense adds a layer to the graph as one op. The last row of w is the bias.
+// fused adds a stage to the graph as one op, and its backward pass as another.
+// The inputs are x and, if the stage has any, the weights that it is bound to.
 // The gradient goes on to x only if x is hidden, that is, not the graph's input.
-func dense(x, w *gorgonia.Node, relu, hidden bool) (*gorgonia.Node, error) {
-	rows := x.Shape()[0]
-	shape := kernel.Layer{Inputs: x.Shape()[1], Outputs: w.Shape()[1], ReLU: relu}
-	with := func(w gorgonia.Value) kernel.Layer {
-		l := shape
-		l.Weights = floats(w)
-		return l
-	}
-	forward := matrixOp(fmt.Sprintf("dense(relu=%t, hidden=%t)", relu, hidden), rows, shape.Outputs, func(y []float32, in []gorgonia.Value) {
-		l := with(in[1])
-		l.Forward(y, floats(in[0]))
+func fused(name string, s stage, hidden bool, inputs ...*gorgonia.Node) (*gorgonia.Node, error) {
+	x := inputs[0]
+	forward := matrixOp(name, x.Shape()[0], s.outputs(), func(y []float32, in []gorgonia.Value) {
+		s.forward(y, floats(in[0]))
 	})
-	forward.wrt = []bool{hidden, true}
-	forward.derive = func(y, dz *gorgonia.Node) (_ gorgonia.Nodes, err error) {
-		if relu {
-			if dz, err = matrixOp("reluGradient", rows, shape.Outputs, func(dz []float32, in []gorgonia.Value) {
-				kernel.Gate(dz, floats(in[0]), floats(in[1]))
-			}).apply(dz, y); err != nil {
-				return nil, err
+	forward.wrt = []bool{hidden, true}[:len(inputs)]
+	forward.derive = func(y, dy *gorgonia.Node) (gorgonia.Nodes, error) {
+		// An op has one output, so both gradients lie in it, side by side.
+		cut := 0
+		if hidden {
+			cut = x.Shape().TotalSize()
+		}
+		backward := matrixOp(name+"Gradient", 1, cut+weightCount(s), func(both []float32, in []gorgonia.Value) {
+			s.backward(both[:cut], both[cut:], floats(in[0]), floats(in[1]), floats(in[2]))
+		})
+		both, err := backward.apply(dy, x, y)
+		gradients, values := make(gorgonia.Nodes, len(inputs)), floats(backward.output)
+		for i, share := range [][]float32{values[:cut], values[cut:]} {
+			if err == nil && len(share) > 0 {
+				view := tensor.New(tensor.WithShape(inputs[i].Shape()...), tensor.WithBacking(share))
+				gradients[i], err = (&op{name: fmt.Sprint("part", i), output: view, compute: func([]gorgonia.Value) {}}).apply(both)
 			}
 		}
-		dw, err := matrixOp("weightGradient", shape.Inputs+1, shape.Outputs, func(dw []float32, in []gorgonia.Value) {
-			shape.WeightGradient(dw, floats(in[0]), floats(in[1]))
-		}).apply(x, dz)
-		if err != nil || !hidden {
-			return gorgonia.Nodes{nil, dw}, err
-		}
-		scratch := make([]float32, shape.Size())
-		dx, err := matrixOp("inputGradient", rows, shape.Inputs, func(dx []float32, in []gorgonia.Value) {
-			l := with(in[1])
-			l.InputGradient(dx, floats(in[0]), scratch)
-		}).apply(dz, w)
-		return gorgonia.Nodes{dx, dw}, err
+		return gradients, err
 	}
-	return forward.apply(x, w)
+	return forward.apply(inputs...)
 }
 
-// meanSquaredError adds the loss to the graph as one op. Unlike Gorgonia's own
-// ops, it leaves q intact.
-func meanSquaredError(q, target *gorgonia.Node) (*gorgonia.Node, error) {
-	loss := new(gorgonia.F32)
-	forward := &op{name: "meanSquaredError", output: loss, wrt: []bool{true, false}}
-	forward.compute = func(in []gorgonia.Value) {
-		var sum float32
-		q, target := floats(in[0]), floats(in[1])
-		for i := range q {
-			sum += (q[i] - target[i]) * (q[i] - target[i])
+// An objective returns the mean loss of a batch with the given number of
+// outputs a row, and sets its gradient.
+type objective func(gradient, y, target []float32, outputs int) float32
+
+func meanSquaredError(gradient, q, target []float32, _ int) (sum float32) {
+	scale := 2 / float32(len(q))
+	for i := range q {
+		sum += (q[i] - target[i]) * (q[i] - target[i])
+		gradient[i] = scale * (q[i] - target[i])
+	}
+	return sum / float32(len(q))
+}
+
+// crossEntropy takes y as the logarithms of odds, and target as probabilities.
+func crossEntropy(gradient, y, target []float32, classes int) (sum float32) {
+	copy(gradient, y)
+	kernel.Softmax(gradient, classes, 1)
+	scale := float32(classes) / float32(len(y))
+	for i, p := range gradient {
+		if target[i] > 0 {
+			sum -= target[i] * float32(math.Log(float64(p)))
 		}
-		*loss = gorgonia.F32(sum / float32(len(q)))
+		gradient[i] = scale * (p - target[i])
 	}
-	forward.derive = func(_, dLoss *gorgonia.Node) (gorgonia.Nodes, error) {
-		dq, err := matrixOp("errorGradient", q.Shape()[0], q.Shape()[1], func(dq []float32, in []gorgonia.Value) {
-			q, target := floats(in[0]), floats(in[1])
-			scale := 2 * scalar(in[2]) / float32(len(q))
-			for i := range dq {
-				dq[i] = scale * (q[i] - target[i])
-			}
-		}).apply(q, target, dLoss)
-		return gorgonia.Nodes{dq, nil}, err
+	return scale * sum
+}
+
+// apply adds the loss to the graph as one op. Unlike Gorgonia's own ops, it
+// leaves y intact.
+func (f objective) apply(y, target *gorgonia.Node) (*gorgonia.Node, error) {
+	rows, outputs := y.Shape()[0], y.Shape()[1]
+	loss, gradient := new(gorgonia.F32), make([]float32, rows*outputs)
+	forward := &op{name: "loss", output: loss, wrt: []bool{true, false}}
+	forward.compute = func(in []gorgonia.Value) {
+		*loss = gorgonia.F32(f(gradient, floats(in[0]), floats(in[1]), outputs))
 	}
-	return forward.apply(q, target)
+	forward.derive = func(loss, dLoss *gorgonia.Node) (gorgonia.Nodes, error) {
+		dy, err := matrixOp("lossGradient", rows, outputs, func(dy []float32, in []gorgonia.Value) {
+			kernel.Scale(dy, scalar(in[1]), gradient)
+		}).apply(loss, dLoss)
+		return gorgonia.Nodes{dy, nil}, err
+	}
+	return forward.apply(y, target)
 }
 
 func floats(v gorgonia.Value) []float32 { return v.(*tensor.Dense).Float32s() }

@@ -88,7 +88,12 @@ func stockPass(t *testing.T, layers []kernel.Layer, states, targets []float32) (
 
 func fusedPass(t *testing.T, layers []kernel.Layer, states, targets []float32, execute func(*graph)) (p pass) {
 	t.Helper()
-	g, err := newGraph(layers, states, targets)
+	var stages []stage
+	var weights []float32
+	for _, l := range layers {
+		stages, weights = append(stages, newDense(l.Inputs, l.Outputs, l.ReLU)), append(weights, l.Weights...)
+	}
+	g, err := newGraph(bind(weights, stages...), weights, states, targets, meanSquaredError)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,8 +122,8 @@ func TestFusedOpsAgreeWithStockGorgonia(t *testing.T) {
 		rows  int
 		sizes []int
 	}{
-		{128, slices.Concat([]int{96}, widths[:])},
-		{37, slices.Concat([]int{53}, widths[:])},
+		{128, slices.Concat([]int{96}, widths, []int{actions})},
+		{37, slices.Concat([]int{53}, widths, []int{actions})},
 		{3, []int{7, 17, 9, 3}},
 		{130, []int{129, 15, 113, 31, 33, 2}},
 		{16, []int{16, 16, 16, 16}}, // equal shapes tempt Gorgonia to merge nodes
@@ -155,10 +160,14 @@ func TestFusedOpsAgreeWithStockGorgonia(t *testing.T) {
 func TestScoreAgreesWithStockGorgonia(t *testing.T) {
 	const rows = 20
 	for _, width := range []int{2, 7, 64, 101, 300} {
-		n := newNetwork(width)
+		n := newNetwork(qShape(Design{}, width))
 		copy(n.weights, gaussian(rand.New(rand.NewPCG(3, 4)), len(n.weights), 0.2))
 		states := exclusiveOr(rows, width, 1).States
-		q := stockPass(t, n.layers[:], states, make([]float32, rows*actions)).q
+		var layers []kernel.Layer
+		for _, s := range n.stages() {
+			layers = append(layers, s.layers()[0].Layer)
+		}
+		q := stockPass(t, layers, states, make([]float32, rows*actions)).q
 		want := make([]float32, rows)
 		for i := range want {
 			want[i] = (q[i*actions+alert] - q[i*actions+normal]) / 2

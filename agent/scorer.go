@@ -1,6 +1,10 @@
 package agent
 
-import "fmt"
+import (
+	"fmt"
+
+	"icsdqn/internal/kernel"
+)
 
 // chunk is how many states ScoreAll takes through the network together.
 const chunk = 16
@@ -9,19 +13,17 @@ const chunk = 16
 // its own.
 type Scorer struct {
 	network *Network
-	outputs [len(widths)][]float32 // of each layer for one state, with capacity for a chunk
-	scratch []int32
+	stages  []stage
+	outputs [][]float32 // of each stage for one input, with capacity for a chunk
 }
 
 // NewScorer returns a Scorer of n.
 func (n *Network) NewScorer() *Scorer {
-	s := &Scorer{network: n}
-	widest := 0
-	for i, l := range n.layers {
-		s.outputs[i] = make([]float32, l.Outputs, chunk*l.Outputs)
-		widest = max(widest, l.Inputs)
+	s := &Scorer{network: n, stages: n.stages()}
+	for _, stage := range s.stages {
+		s.outputs = append(s.outputs, make([]float32, stage.outputs(), chunk*stage.outputs()))
 	}
-	s.scratch = make([]int32, widest)
+	s.values(make([]float32, n.Inputs())) // the stages allocate now, and not on the forwarding path
 	return s
 }
 
@@ -34,8 +36,16 @@ func (s *Scorer) Score(state []float32) float32 {
 
 func score(q []float32) float32 { return (q[alert] - q[normal]) / 2 }
 
+// Classify returns the probability of each of a classifier's classes, valid
+// until the next call.
+func (s *Scorer) Classify(row []float32) []float32 {
+	odds := s.values(row)
+	kernel.Softmax(odds, len(odds), 1)
+	return odds
+}
+
 // ScoreAll scores len(scores) states that lie end to end. The results are
-// those of Score to the bit, so that a verdict never depends on batching.
+// those of Score: for an MLP to the bit, and otherwise but for rounding.
 func (s *Scorer) ScoreAll(scores, states []float32) {
 	width := s.network.Inputs()
 	if len(states) != len(scores)*width {
@@ -44,9 +54,9 @@ func (s *Scorer) ScoreAll(scores, states []float32) {
 	for first := 0; first < len(scores); first += chunk {
 		rows := min(chunk, len(scores)-first)
 		x := states[first*width:][:rows*width]
-		for i, output := range &s.outputs {
+		for i, output := range s.outputs {
 			y := output[:rows*len(output)]
-			s.network.layers[i].Forward(y, x)
+			s.stages[i].forward(y, x)
 			x = y
 		}
 		for i := range rows {
@@ -61,8 +71,8 @@ func (s *Scorer) values(state []float32) []float32 {
 		panic(fmt.Sprintf("agent: a state of width %d for a network of %d inputs", len(state), s.network.Inputs()))
 	}
 	x := state
-	for i, y := range &s.outputs {
-		s.network.layers[i].Row(y, x, s.scratch)
+	for i, y := range s.outputs {
+		s.stages[i].forward(y, x)
 		x = y
 	}
 	return x

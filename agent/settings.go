@@ -5,8 +5,11 @@ import (
 	"math"
 )
 
-// Settings control Train. Start from DefaultSettings.
+// Settings control Train and Fit. Start from DefaultSettings.
 type Settings struct {
+	// Design is the network to make. A state of Experience must be the window
+	// that its Kind takes.
+	Design Design `json:"network"`
 	// Seed fixes every random choice: on one kind of processor, the same seed
 	// and experience give the same weights.
 	Seed uint64 `json:"seed"`

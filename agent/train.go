@@ -15,7 +15,7 @@ const rounds = 100
 type Round struct {
 	Step   int     `json:"step"`   // steps done at its end
 	Reward float64 `json:"reward"` // mean per action, exploration included: -1 to 1
-	Loss   float64 `json:"loss"`   // mean squared error of Q
+	Loss   float64 `json:"loss"`   // mean squared error of Q, or a classifier's cross-entropy
 }
 
 // Train runs deep Q-learning on recorded experience. After each Round it calls
@@ -45,20 +45,25 @@ func fit(ctx context.Context, parent *Network, e *Experience, s Settings, progre
 	if err != nil {
 		return nil, nil, err
 	}
-	curve := make([]Round, min(rounds, s.Steps))
+	return d.online.network.descend(s.Steps, progress, func(first, end int) (Round, error) { return d.run(ctx, first, end) })
+}
+
+// descend has run do the steps, a Round at a time, and returns n as trained.
+func (n *Network) descend(steps int, progress func(done, total int), run func(first, end int) (Round, error)) (_ *Network, curve []Round, err error) {
+	curve = make([]Round, min(rounds, steps))
 	for i := range curve {
-		if curve[i], err = d.run(ctx, i*s.Steps/len(curve), (i+1)*s.Steps/len(curve)); err != nil {
+		if curve[i], err = run(i*steps/len(curve), (i+1)*steps/len(curve)); err != nil {
 			return nil, nil, err
 		}
-		if slices.ContainsFunc(d.online.network.weights, notFinite) {
+		if slices.ContainsFunc(n.weights, notFinite) {
 			return nil, nil, errors.New("training diverged; try a lower learning rate or smaller inputs")
 		}
 		if progress != nil {
-			progress(curve[i].Step, s.Steps)
+			progress(curve[i].Step, steps)
 		}
 	}
-	d.online.network.optimizer.steps += uint32(s.Steps)
-	return d.online.network, curve, nil
+	n.optimizer.steps += uint32(steps)
+	return n, curve, nil
 }
 
 type dqn struct {
@@ -73,7 +78,14 @@ type dqn struct {
 
 func newDQN(parent *Network, e *Experience, s Settings) (*dqn, error) {
 	random := rand.New(rand.NewPCG(s.Seed, 0))
-	online, target := randomNetwork(e.Width, random), newNetwork(e.Width)
+	shape := qShape(s.Design, e.Width)
+	if parent != nil {
+		shape = parent.shape
+	}
+	if err := shape.validate(); err != nil {
+		return nil, err
+	}
+	online, target := randomNetwork(shape, random), newNetwork(shape)
 	if parent == nil {
 		online.ignoreUnused(e)
 	} else {

@@ -61,3 +61,28 @@ func rbfRow(values *float32, x *float32, points *float32, blocks int, dimensions
 //
 //go:noescape
 func rbfSum(sums *[8]float32, values *float32, x *float32, points *float32, blocks int, dimensions int, scale float32, floor float32)
+
+// expVectors sets x to 2^(slope*x).
+//
+//go:noescape
+func expVectors(x *float32, vectors int, slope float32, limit float32)
+
+// logisticVectors sets x to base + height/(one + 2^(slope*x)).
+//
+//go:noescape
+func logisticVectors(x *float32, vectors int, slope float32, limit float32, one float32, height float32, base float32)
+
+// mixVectors is Mix on whole vectors.
+//
+//go:noescape
+func mixVectors(y *float32, a *float32, b *float32, vectors int, p float32, q float32)
+
+// largerVectors is Larger on whole vectors.
+//
+//go:noescape
+func largerVectors(y *float32, a *float32, b *float32, vectors int)
+
+// routeVectors is Route on whole vectors.
+//
+//go:noescape
+func routeVectors(da *float32, db *float32, dy *float32, a *float32, b *float32, vectors int)

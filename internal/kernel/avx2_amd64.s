@@ -884,3 +884,141 @@ dimension:
 	VMOVUPS      Y0, (AX)
 	VZEROUPPER
 	RET
+
+// func expVectors(x *float32, vectors int, slope float32, limit float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expVectors(SB), NOSPLIT, $0-24
+	MOVQ         x+0(FP), AX
+	VBROADCASTSS slope+16(FP), Y0
+	VBROADCASTSS limit+20(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VSUBPS       Y1, Y2, Y2
+	XORQ         CX, CX
+	MOVQ         vectors+8(FP), DX
+
+next:
+	VMULPS      (AX)(CX*1), Y0, Y3
+	VMAXPS      Y2, Y3, Y3
+	VMINPS      Y1, Y3, Y3
+	VCVTPS2DQ   Y3, Y4
+	VCVTDQ2PS   Y4, Y5
+	VSUBPS      Y5, Y3, Y3
+	VMOVUPS     exp2Series<>+192(SB), Y5
+	VFMADD213PS exp2Series<>+160(SB), Y3, Y5
+	VFMADD213PS exp2Series<>+128(SB), Y3, Y5
+	VFMADD213PS exp2Series<>+96(SB), Y3, Y5
+	VFMADD213PS exp2Series<>+64(SB), Y3, Y5
+	VFMADD213PS exp2Series<>+32(SB), Y3, Y5
+	VFMADD213PS exp2Series<>+0(SB), Y3, Y5
+	VPSLLD      $0x17, Y4, Y4
+	VPADDD      Y4, Y5, Y5
+	VMOVUPS     Y5, (AX)(CX*1)
+	ADDQ        $0x20, CX
+	DECQ        DX
+	JNZ         next
+	VZEROUPPER
+	RET
+
+// func logisticVectors(x *float32, vectors int, slope float32, limit float32, one float32, height float32, base float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·logisticVectors(SB), NOSPLIT, $0-36
+	MOVQ         x+0(FP), AX
+	VBROADCASTSS slope+16(FP), Y0
+	VBROADCASTSS limit+20(FP), Y1
+	VXORPS       Y2, Y2, Y2
+	VSUBPS       Y1, Y2, Y2
+	VBROADCASTSS one+24(FP), Y3
+	VBROADCASTSS height+28(FP), Y4
+	VBROADCASTSS base+32(FP), Y5
+	XORQ         CX, CX
+	MOVQ         vectors+8(FP), DX
+
+next:
+	VMULPS      (AX)(CX*1), Y0, Y6
+	VMAXPS      Y2, Y6, Y6
+	VMINPS      Y1, Y6, Y6
+	VCVTPS2DQ   Y6, Y7
+	VCVTDQ2PS   Y7, Y8
+	VSUBPS      Y8, Y6, Y6
+	VMOVUPS     exp2Series<>+192(SB), Y8
+	VFMADD213PS exp2Series<>+160(SB), Y6, Y8
+	VFMADD213PS exp2Series<>+128(SB), Y6, Y8
+	VFMADD213PS exp2Series<>+96(SB), Y6, Y8
+	VFMADD213PS exp2Series<>+64(SB), Y6, Y8
+	VFMADD213PS exp2Series<>+32(SB), Y6, Y8
+	VFMADD213PS exp2Series<>+0(SB), Y6, Y8
+	VPSLLD      $0x17, Y7, Y7
+	VPADDD      Y7, Y8, Y8
+	VADDPS      Y3, Y8, Y8
+	VDIVPS      Y8, Y4, Y8
+	VADDPS      Y5, Y8, Y8
+	VMOVUPS     Y8, (AX)(CX*1)
+	ADDQ        $0x20, CX
+	DECQ        DX
+	JNZ         next
+	VZEROUPPER
+	RET
+
+// func mixVectors(y *float32, a *float32, b *float32, vectors int, p float32, q float32)
+// Requires: AVX, FMA3
+TEXT ·mixVectors(SB), NOSPLIT, $0-40
+	MOVQ         y+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	VBROADCASTSS p+32(FP), Y0
+	VBROADCASTSS q+36(FP), Y1
+	XORQ         BX, BX
+	MOVQ         vectors+24(FP), SI
+
+next:
+	VMULPS      (CX)(BX*1), Y0, Y2
+	VFMADD231PS (DX)(BX*1), Y1, Y2
+	VMOVUPS     Y2, (AX)(BX*1)
+	ADDQ        $0x20, BX
+	DECQ        SI
+	JNZ         next
+	VZEROUPPER
+	RET
+
+// func largerVectors(y *float32, a *float32, b *float32, vectors int)
+// Requires: AVX
+TEXT ·largerVectors(SB), NOSPLIT, $0-32
+	MOVQ y+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	XORQ BX, BX
+	MOVQ vectors+24(FP), SI
+
+next:
+	VMOVUPS (CX)(BX*1), Y0
+	VMAXPS  (DX)(BX*1), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*1)
+	ADDQ    $0x20, BX
+	DECQ    SI
+	JNZ     next
+	VZEROUPPER
+	RET
+
+// func routeVectors(da *float32, db *float32, dy *float32, a *float32, b *float32, vectors int)
+// Requires: AVX
+TEXT ·routeVectors(SB), NOSPLIT, $0-48
+	MOVQ da+0(FP), AX
+	MOVQ db+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ a+24(FP), BX
+	MOVQ b+32(FP), SI
+	XORQ DI, DI
+	MOVQ vectors+40(FP), R8
+
+next:
+	VMOVUPS (BX)(DI*1), Y0
+	VCMPPS  $0x05, (SI)(DI*1), Y0, Y0
+	VANDPS  (DX)(DI*1), Y0, Y1
+	VMOVUPS Y1, (AX)(DI*1)
+	VANDNPS (DX)(DI*1), Y0, Y1
+	VMOVUPS Y1, (CX)(DI*1)
+	ADDQ    $0x20, DI
+	DECQ    R8
+	JNZ     next
+	VZEROUPPER
+	RET

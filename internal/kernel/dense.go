@@ -6,15 +6,30 @@ import "math"
 type Layer struct {
 	Inputs, Outputs int
 	ReLU            bool
-	// Weights holds W, one row per input, and then the bias as a last row.
+	// Unbiased leaves the bias out, for at most MaxUnbiased outputs.
+	Unbiased bool
+	// Weights holds W, one row per input, and then any bias as a last row.
 	Weights []float32
 }
 
 // Size is the length that Weights must have.
-func (l *Layer) Size() int { return (l.Inputs + 1) * l.Outputs }
+func (l *Layer) Size() int {
+	if l.Unbiased {
+		return l.Inputs * l.Outputs
+	}
+	return (l.Inputs + 1) * l.Outputs
+}
+
+// MaxUnbiased limits the outputs of an unbiased Layer.
+const MaxUnbiased = 1 << 12
+
+var zeroBias [MaxUnbiased]float32
 
 func (l *Layer) split() (w, bias []float32) {
 	n := l.Inputs * l.Outputs
+	if l.Unbiased {
+		return l.Weights[:n], zeroBias[:l.Outputs]
+	}
 	return l.Weights[:n], l.Weights[n:][:l.Outputs]
 }
 
@@ -41,7 +56,7 @@ func (l *Layer) Forward(y, x []float32) {
 	w, bias := l.split()
 	rows := len(x) / l.Inputs
 	multiply(&product{
-		rows: rows, depth: l.Inputs, width: l.Outputs,
+		rows: rows, depth: l.Inputs, width: l.Outputs, stride: l.Outputs,
 		c: y[:rows*l.Outputs], a: x, aRow: l.Inputs, aColumn: 1, b: w, bias: bias, floor: l.floor(),
 	})
 }
@@ -55,32 +70,31 @@ func (l *Layer) WeightGradient(dw, x, dz []float32) {
 	rows, n := len(x)/l.Inputs, l.Inputs*l.Outputs
 	dz = dz[:rows*l.Outputs]
 	multiply(&product{
-		rows: l.Inputs, depth: rows, width: l.Outputs,
+		rows: l.Inputs, depth: rows, width: l.Outputs, stride: l.Outputs,
 		c: dw[:n], a: x, aRow: 1, aColumn: l.Inputs, b: dz, floor: noFloor,
 	})
+	if l.Unbiased {
+		return
+	}
 	multiply(&product{ // the bias is the weight of an input that is always 1
-		rows: 1, depth: rows, width: l.Outputs,
+		rows: 1, depth: rows, width: l.Outputs, stride: l.Outputs,
 		c: dw[n:][:l.Outputs], a: []float32{1}, b: dz, floor: noFloor,
 	})
 }
 
-// InputGradient sets dx from the gradient dz before the ReLU. Scratch needs
-// room for Inputs*Outputs values.
-func (l *Layer) InputGradient(dx, dz, scratch []float32) {
+// Transposed returns the Layer that takes the gradient before l's ReLU back to
+// l's inputs. Scratch needs room for Inputs*Outputs values.
+func (l *Layer) Transposed(scratch []float32) Layer {
 	w, _ := l.split()
-	scratch = scratch[:len(w)]
-	transpose(scratch, w, l.Inputs, l.Outputs)
-	rows := len(dz) / l.Outputs
-	multiply(&product{
-		rows: rows, depth: l.Outputs, width: l.Inputs,
-		c: dx[:rows*l.Inputs], a: dz, aRow: l.Outputs, aColumn: 1, b: scratch, floor: noFloor,
-	})
+	transpose(scratch[:len(w)], w, l.Inputs, l.Outputs)
+	return Layer{Inputs: l.Outputs, Outputs: l.Inputs, Unbiased: true, Weights: scratch[:len(w)]}
 }
 
 // A product is c = max(floor, bias + a*b), where a is rows by depth and b is
 // depth by width.
 type product struct {
 	rows, depth, width int
+	stride             int // between the rows of b, and of c
 	c, a, b            []float32
 	aRow, aColumn      int       // element (i, k) is a[i*aRow+k*aColumn]
 	bias               []float32 // nil for none

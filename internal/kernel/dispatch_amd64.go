@@ -43,13 +43,13 @@ func multiply(p *product) {
 		if tall > 0 {
 			c, a := &p.c[j], &p.a[0]
 			if missing == 0 {
-				tiles4(c, a, b, bias, tall, p.depth, p.width, p.aRow, p.aColumn, p.floor)
+				tiles4(c, a, b, bias, tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor)
 			} else {
-				tiles4Masked(c, a, b, bias, tall, p.depth, p.width, p.aRow, p.aColumn, p.floor, &masks[missing])
+				tiles4Masked(c, a, b, bias, tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor, &masks[missing])
 			}
 		}
 		if i := tall * tileRows; rest > 0 {
-			tiles1Masked(&p.c[i*p.width+j], &p.a[i*p.aRow], b, bias, rest, p.depth, p.width, p.aRow, p.aColumn, p.floor, &masks[missing])
+			tiles1Masked(&p.c[i*p.stride+j], &p.a[i*p.aRow], b, bias, rest, p.depth, p.stride, p.aRow, p.aColumn, p.floor, &masks[missing])
 		}
 	}
 }

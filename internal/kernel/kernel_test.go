@@ -69,7 +69,7 @@ func TestLayerMatchesItsDefinitionAtAnySize(t *testing.T) {
 		}
 		check("Forward", wantY, func(y []float32) { l.Forward(y, x) })
 		check("WeightGradient", wantDW, func(dw []float32) { l.WeightGradient(dw, x, dz) })
-		check("InputGradient", wantDX, func(dx []float32) { l.InputGradient(dx, dz, fenced(t, random, in*out)) })
+		check("Transposed", wantDX, func(dx []float32) { new(l.Transposed(fenced(t, random, in*out))).Forward(dx, dz) })
 		check("Row", wantY, func(y []float32) {
 			for r := range rows {
 				l.Row(y[r*out:], x[r*in:], make([]int32, in))
@@ -150,7 +150,7 @@ func TestShortSlicesPanicBeforeAssemblySeesThem(t *testing.T) {
 			"Forward":        func() { l.Forward(short, row) },
 			"Gate":           func() { Gate(row, short, row) },
 			"WeightGradient": func() { l.WeightGradient(large, row, short) },
-			"InputGradient":  func() { l.InputGradient(short, row, large) },
+			"Transposed":     func() { l.Transposed(short) },
 			"Apply":          func() { new(AdamStep).Apply(row, row, row, short) },
 		} {
 			func() {

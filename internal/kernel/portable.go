@@ -11,11 +11,11 @@ var blas gonum.Implementation
 // multiplyPortable goes row by row. Sgemm would start goroutines, and allocate.
 func multiplyPortable(p *product) {
 	for i := range p.rows {
-		c := p.c[i*p.width:][:p.width]
+		c := p.c[i*p.stride:][:p.width]
 		clear(c[copy(c, p.bias):])
 		for k := range p.depth {
 			if factor := p.a[i*p.aRow+k*p.aColumn]; factor != 0 {
-				blas.Saxpy(p.width, factor, p.b[k*p.width:], 1, c, 1)
+				blas.Saxpy(p.width, factor, p.b[k*p.stride:], 1, c, 1)
 			}
 		}
 		for j, v := range c {

@@ -37,7 +37,10 @@ func main() {
 	transpose()
 	gate()
 	adam()
-	rbf()
+	exp2 := exponential()
+	rbf(exp2)
+	activations(exp2)
+	arithmetic()
 	Generate()
 }
 

@@ -8,19 +8,17 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// rbf computes 2^(scale * squared distance) from x to blocks of 64 points.
-func rbf() {
-	const (
-		vectors = 8
-		degree  = 6 // of the series for 2^f, which is exact to float32 for |f| <= 1/2
-	)
+// exponential declares the series for 2^f, and returns what emits 2^t. That
+// spoils t.
+func exponential() (exp2 func(t reg.VecVirtual) reg.VecVirtual) {
+	const degree = 6 // exact to float32 for |f| <= 1/2
 	series := GLOBL("exp2Series", RODATA|NOPTR)
 	for n := range degree + 1 {
 		for lane := range lanes {
 			DATA(n*vectorBytes+lane*floatBytes, F32(math.Pow(math.Ln2, float64(n))/math.Gamma(float64(n+1))))
 		}
 	}
-	exp2 := func(t reg.VecVirtual) reg.VecVirtual {
+	return func(t reg.VecVirtual) reg.VecVirtual {
 		whole, rounded, power := vector(), vector(), vector()
 		VCVTPS2DQ(t, whole)
 		VCVTDQ2PS(whole, rounded)
@@ -33,6 +31,11 @@ func rbf() {
 		VPADDD(whole, power, power)
 		return power
 	}
+}
+
+// rbf computes 2^(scale * squared distance) from x to blocks of 64 points.
+func rbf(exp2 func(reg.VecVirtual) reg.VecVirtual) {
+	const vectors = 8
 	// eachBlock calls use with each vector of results and its place in values.
 	eachBlock := func(use func(result reg.VecVirtual, place Mem)) {
 		values, points, blocks := argument("values"), argument("points"), argument("blocks")
