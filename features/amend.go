@@ -105,8 +105,8 @@ func (p *Profile) collect(w record.Window, label record.Label, lenient *Tracker,
 			c.cause = UnknownOperation
 		case Flooding:
 			c.exchange.op = record.Operation{}
-		case Frozen:
-			c = claim{cause: Frozen, block: blockOf(r), address: f.Point.Address}
+		case Frozen, Inconsistent:
+			c = claim{cause: f.Cause, block: blockOf(r), address: f.Point.Address}
 		case Clashing:
 			c = claim{cause: Clashing, block: blockOf(r), address: f.Point.Address, other: f.Other.Address}
 		case Stalled, Malformed:
@@ -251,6 +251,8 @@ func (p *Profile) grant(c claim, values []float64) {
 	switch point := &b.Points[at]; {
 	case c.cause == Clashing:
 		b.Clashes = slices.DeleteFunc(b.Clashes, func(clash Clash) bool { return clash.A == at && b.Points[clash.B].Address == c.other })
+	case c.cause == Inconsistent:
+		b.unrelate(c.address)
 	case c.cause == Frozen:
 		habits := *point.Habits
 		habits.LongestHold = 0

@@ -37,6 +37,8 @@ type side struct {
 	block     *Block
 	histories []history
 	from, to  int
+	webs      []webHistory
+	recent    []float32 // the window, if the profile has one
 }
 
 // A reach is all the points that a client has used one function on. A request

@@ -16,7 +16,7 @@ type Drillmaster struct {
 	random  *rand.Rand
 	series  []*series // those with points that some mutation suits
 	all     []*series
-	yield   func(state *State, label record.Label, kind string)
+	yield   func(input []float32, label record.Label, kind string)
 
 	state   State
 	kind    string // of the drill under way
@@ -45,7 +45,7 @@ const (
 
 // NewDrillmaster prepares drills on the windows' normal Records, and passes
 // each resulting state to yield. The profile should not have seen them.
-func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(state *State, label record.Label, kind string)) *Drillmaster {
+func NewDrillmaster(p *Profile, windows []record.Window, random *rand.Rand, yield func(input []float32, label record.Label, kind string)) *Drillmaster {
 	d := &Drillmaster{tracker: NewTracker(p), random: random, yield: yield}
 	type seriesID struct {
 		exchangeID
@@ -134,7 +134,7 @@ func (d *Drillmaster) observe(r *record.Record) Cause { return d.tracker.Observe
 
 func (d *Drillmaster) emit(label record.Label) {
 	d.made++
-	d.yield(&d.state, label, d.kind)
+	d.yield(d.tracker.Input(&d.state), label, d.kind)
 }
 
 // replay passes up to n Records as they were, and returns the rest.
@@ -210,7 +210,9 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 		if v = t.read(span, r.Values, t.Min); !same(v, last) {
 			changes, last = changes+1, v
 		}
-		if label := plan.label(d.observe(r), t, changes); label != record.Unlabelled {
+		label := plan.label(d.observe(r), t, changes)
+		// Nothing harmless moves one reading away from those that it is tied to.
+		if label == record.Attack || label == record.Normal && d.state[strained] == 0 {
 			d.emit(label)
 		}
 	}
@@ -231,7 +233,7 @@ func (m mutation) label(cause Cause, t target, changes int) record.Label {
 		return record.Unlabelled
 	case t.written && plausible && changes <= 2:
 		return record.Normal // operators change their minds, too
-	case cause >= Displaced || t.written && cause == Restless:
+	case cause >= Inconsistent || t.written && cause == Restless:
 		return record.Attack
 	}
 	return record.Unlabelled

@@ -234,8 +234,8 @@ func TestStatesStayWithinBounds(t *testing.T) {
 		windows := baseline(5000, written, setpoints)
 		profile := learn(t, windows)
 		profile.Verbatim = true
-		check := func(state *State, _ record.Label, _ string) {
-			if i := slices.IndexFunc(state[:], func(v float32) bool { return !(v >= 0 && v <= 1) }); i >= 0 {
+		check := func(state []float32, _ record.Label, _ string) {
+			if i := slices.IndexFunc(state, func(v float32) bool { return !(v >= 0 && v <= 1) }); i >= 0 {
 				t.Fatalf("entry %d is %v", i, state[i])
 			}
 		}
@@ -245,7 +245,7 @@ func TestStatesStayWithinBounds(t *testing.T) {
 		odd := []float64{0, 0xffff, 0x8000, 0x7f80, 0xff80, 0x7fc0, 0x7f7f, 1, 0x4120}
 		for i := range 20_000 {
 			tracker.Observe(message(i-random.IntN(3), written, 0, pick(random, odd), pick(random, odd), pick(random, odd), 0), state)
-			check(state, record.Normal, "")
+			check(state[:], record.Normal, "")
 		}
 	}
 }

@@ -9,7 +9,8 @@ const (
 	Changed
 	Unexpected // changed at an unusual time
 	Restless
-	Displaced // still away from its last trusted value
+	Inconsistent // a reading out of line with others
+	Displaced    // still away from its last trusted value
 	Stalled
 	Frozen
 	Jumped
@@ -40,7 +41,8 @@ type Finding struct {
 	Point *Point
 	Value float64
 	// Against is what Value is measured against: the value before a change,
-	// the value of the Other point in a clash, or the usual number of
+	// the value of the Other point in a clash, the value that other readings
+	// imply, or the usual number of
 	// requests a second or seconds a reply.
 	Against float64
 	Other   *Point

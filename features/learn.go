@@ -28,6 +28,8 @@ type Options struct {
 	// Verbatim gives the network the point values too, as published work does.
 	// It then learns attacks by heart, which only a shuffled test rewards.
 	Verbatim bool `json:",omitempty"`
+	// Window, if over 1, gives the network that many states of a Record's series.
+	Window int `json:",omitempty"`
 }
 
 // DefaultOptions returns the options that suit most sites.
@@ -131,13 +133,15 @@ const longestSilence = 5 * time.Minute
 
 // Duration returns how long the windows' normal traffic lasts, without pauses.
 func Duration(windows []record.Window) time.Duration {
-	var total time.Duration
+	var total, lastGap time.Duration
 	var last time.Time
 	for r, first := range normal(windows) {
-		if gap := r.Time.Sub(last); !first && gap > 0 && gap <= longestSilence {
+		// A table's rows may be hours apart, if they usually are.
+		gap := r.Time.Sub(last)
+		if !first && gap > 0 && (gap <= longestSilence || r.IsRow() && gap/2 <= lastGap) {
 			total += gap
 		}
-		last = r.Time
+		last, lastGap = r.Time, gap
 	}
 	return total
 }
@@ -145,7 +149,7 @@ func Duration(windows []record.Window) time.Duration {
 // Learn returns the profile of the windows' normal Records, which must be
 // among those that were surveyed.
 func (l *Layout) Learn(windows []record.Window) *Profile {
-	profile := &Profile{Observed: Duration(windows), Verbatim: l.options.Verbatim}
+	profile := &Profile{Observed: Duration(windows), Verbatim: l.options.Verbatim, Window: l.options.Window}
 	blocks := map[BlockID]*blockStudy{}
 	for _, b := range l.blocks {
 		b.Points = slices.Clone(b.Points)
@@ -179,5 +183,6 @@ func (l *Layout) Learn(windows []record.Window) *Profile {
 		b.conclude(profile, l.options)
 	}
 	findClashes(profile, windows)
+	findRelations(profile, windows)
 	return profile
 }

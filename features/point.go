@@ -48,6 +48,9 @@ type Point struct {
 	Approved []Range `json:",omitempty"`
 	Adopted  bool    `json:",omitempty"`
 
+	// Related is set for a measurement that other readings predict.
+	Related bool `json:",omitempty"`
+
 	// Habits is nil until the point has been seen to move often enough.
 	Habits *Habits `json:",omitempty"`
 }

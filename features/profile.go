@@ -31,6 +31,8 @@ type Profile struct {
 	Woken int
 	// Verbatim adds the values themselves to the state; see Options.
 	Verbatim bool `json:",omitempty"`
+	// Window is how many states make one input; see Options.
+	Window int `json:",omitempty"`
 
 	Conversations []Conversation
 	Blocks        []Block
@@ -68,6 +70,7 @@ type Block struct {
 	Clashes []Clash `json:",omitempty"`
 	// Uncommon are those for which the baseline is too little to say so.
 	Uncommon []Clash `json:",omitempty"`
+	Webs     []Web   `json:",omitempty"`
 }
 
 // A BlockID names a Block.
@@ -145,6 +148,9 @@ func (p *Profile) UnmarshalBinary(data []byte) error {
 	if err := json.Unmarshal(data, p); err != nil {
 		return err
 	}
+	if p.Window > MaxWindow {
+		return fmt.Errorf("a window of %d states is over the limit of %d", p.Window, MaxWindow)
+	}
 	for i := range p.Blocks {
 		if err := p.Blocks[i].check(); err != nil {
 			return fmt.Errorf("block %d: %w", i, err)
@@ -171,11 +177,14 @@ func (b *Block) check() error {
 			return errors.New("a clash names a missing point")
 		}
 	}
-	return nil
+	return b.checkWebs()
 }
 
-// Width returns how many entries of a State the profile fills.
-func (p *Profile) Width() int {
+// Width returns how many values the network is given.
+func (p *Profile) Width() int { return max(p.Window, 1) * p.stateWidth() }
+
+// stateWidth returns how many entries of a State the profile fills.
+func (p *Profile) stateWidth() int {
 	if p.Verbatim {
 		return pooledWidth + verbatimWidth
 	}

@@ -7,12 +7,9 @@ import "math"
 // so new entries go at the end.
 type State [pooledWidth + verbatimWidth]float32
 
-const (
-	pooledWidth = recordSignals + int(groupCount)*pointSignals
-	// The entries after the pooled ones are only filled for a verbatim
-	// profile: four for each of a Record's first points that ever change.
-	verbatimWidth = 12 * 4
-)
+// The entries after the pooled ones are only filled for a verbatim profile:
+// four for each of a Record's first points that ever change.
+const verbatimWidth = 12 * 4
 
 // The entries that describe the Record as a whole.
 const (
@@ -29,6 +26,15 @@ const (
 	clash
 	changedCount
 	recordSignals
+)
+
+// The entries on relations between readings follow those of the groups.
+const (
+	// strained is how far beyond its limit the worst relation is.
+	strained     = recordSignals + int(groupCount)*pointSignals + iota
+	stillMissing // the present error of a broken relation
+	brokenCount
+	pooledWidth
 )
 
 // A group is the points that are pooled together.
@@ -76,14 +82,6 @@ const (
 )
 
 type signals [pointSignals]float32
-
-// Bits returns the state in a form that hashes and compares as plain memory.
-func (s *State) Bits() (bits [len(State{})]uint32) {
-	for i, v := range s {
-		bits[i] = math.Float32bits(v)
-	}
-	return bits
-}
 
 // pool merges one point's signals into its group's.
 func (s *State) pool(g group, from *signals) {

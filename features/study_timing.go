@@ -53,7 +53,7 @@ func (s *timingStudy) study(r *record.Record) *operationStudy {
 // add takes a Record, and whether any of its values changed.
 func (s *timingStudy) add(r *record.Record, changed bool) {
 	op := s.study(r)
-	if r.Reply {
+	if r.Reply && !r.IsRow() { // a row has no request to set the pace
 		op.Faults |= r.Faults
 		if wait := r.Time.Sub(op.asked); wait <= longestSilence {
 			op.SlowestReply = max(op.SlowestReply, wait)

@@ -16,6 +16,9 @@ type Tracker struct {
 	devices   map[record.Device]bool
 	blocks    map[BlockID]*Block
 	verbatim  bool
+
+	window, width int
+	input, stray  []float32
 }
 
 // NewTracker returns a Tracker that has seen no traffic.
@@ -25,6 +28,8 @@ func NewTracker(p *Profile) *Tracker {
 		devices:   map[record.Device]bool{},
 		blocks:    map[BlockID]*Block{},
 		verbatim:  p.Verbatim,
+		window:    p.Window,
+		width:     p.stateWidth(),
 	}
 	for i := range p.Conversations {
 		c := &p.Conversations[i]
@@ -42,8 +47,10 @@ func NewTracker(p *Profile) *Tracker {
 func (t *Tracker) Observe(r *record.Record, state *State) (finding Finding) {
 	*state = State{isReply: flag(r.Reply), isChange: flag(r.Op.Changes), isException: flag(r.Exception != 0)}
 	faults := r.Faults &^ record.Unpaired
+	var op *exchange
 	if r.Faults&record.Unpaired == 0 { // else there is no telling what it answers
-		d, op := t.lookUp(r, &finding)
+		var d *dialogue
+		d, op = t.lookUp(r, &finding)
 		if d != nil && !r.Reply {
 			d.pace(r, state, &finding)
 		}
@@ -58,6 +65,9 @@ func (t *Tracker) Observe(r *record.Record, state *State) (finding Finding) {
 		}
 	}
 	state[isFaulty] = flag(faults != 0)
+	if t.window > 1 {
+		t.remember(op, r, state)
+	}
 	if faults&record.BadChecksum != 0 {
 		return Finding{Cause: BadChecksum}
 	} else if faults != 0 {
@@ -97,6 +107,7 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 		}
 		side.span, side.block, side.histories = span, block, d.historiesOf(block)
 		side.from, side.to = block.touched(span)
+		side.webs = block.webHistories(span)
 	}
 
 	m := op.moment(side, r, state)
@@ -135,6 +146,9 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 		}
 	}
 	state[changedCount] = logScale(changes, 7)
+	for i := range side.webs {
+		side.webs[i].observe(r, m.paused, state, finding)
+	}
 	if t.verbatim {
 		state.quote(side)
 	}

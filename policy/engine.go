@@ -5,6 +5,7 @@ package policy
 
 import (
 	"reflect"
+	"slices"
 	"sync"
 
 	"icsdqn/agent"
@@ -64,7 +65,7 @@ func (e *Engine) Update(model *Model, mode Mode, rules *Rules) {
 	defer e.mu.Unlock()
 	e.model, e.mode, e.rules = model, mode, newRulebook(rules, profile)
 	e.profile, e.tracker, e.scorer, e.arm = profile, tracker, scorer, arm
-	e.lastRequest.valid, e.lastReply.valid = false, false
+	e.lastRequest.input, e.lastReply.input = e.lastRequest.input[:0], e.lastReply.input[:0]
 }
 
 // Judge returns the verdict on the stream's next Record.
@@ -104,11 +105,10 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 	return v
 }
 
-// A scored state is remembered, as routine traffic has the same one again and again.
+// A scored input is remembered, as routine traffic has the same one again and again.
 type scored struct {
-	state features.State
+	input []float32
 	score float32
-	valid bool
 }
 
 func (e *Engine) score(reply bool) float32 {
@@ -116,8 +116,8 @@ func (e *Engine) score(reply bool) float32 {
 	if reply {
 		last = &e.lastReply
 	}
-	if !last.valid || last.state != e.state {
-		*last = scored{e.state, e.scorer.Score(e.state[:e.model.Network.Inputs()]), true}
+	if input := e.tracker.Input(&e.state); !slices.Equal(last.input, input) {
+		*last = scored{append(last.input[:0], input...), e.scorer.Score(input)}
 	}
 	return last.score
 }

@@ -66,6 +66,8 @@ func explainValue(f features.Finding) string {
 		return "unchanged for far longer than ever before"
 	case features.Displaced:
 		return "still away from " + against + ", its last credible value"
+	case features.Inconsistent:
+		return "where the other readings imply " + against
 	case features.Restless:
 		return "one of a run of unusual changes"
 	case features.Unexpected:

@@ -94,6 +94,7 @@ var kinds = [...]kind{
 	features.Changed:          {"Unusual change of value", badTraffic},
 	features.Unexpected:       {"Change at an unusual time", badTraffic},
 	features.Restless:         {"Value changing erratically", badTraffic},
+	features.Inconsistent:     {"Reading out of line with others", badTraffic},
 	features.Displaced:        {"Value away from its course", badTraffic},
 	features.Stalled:          {"Stalled reply", denialOfService},
 	features.Frozen:           {"Frozen reading", badTraffic},

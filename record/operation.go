@@ -25,11 +25,12 @@ type Protocol uint8
 const (
 	Modbus Protocol = iota
 	EtherCAT
+	Tabular // the rows of a table, whose columns are points
 )
 
 // String returns the protocol's name as Suricata's app_proto spells it.
 func (p Protocol) String() string {
-	return [...]string{Modbus: "modbus", EtherCAT: "ethercat"}[p]
+	return [...]string{Modbus: "modbus", EtherCAT: "ethercat", Tabular: "table"}[p]
 }
 
 // A Span is a run of adjacent points in one table. Addresses count from 0,

@@ -29,6 +29,7 @@ func (t *trainingFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&t.pointMap, "map", "", "point map `FILE` (YAML or CSV) with names, types, scales and limits")
 	flags.Float64Var(&s.Budget, "budget", s.Budget, "falsely flagged records a day that the threshold may allow")
 	flags.Float64Var(&s.Features.DriftBound, "drift", s.Features.DriftBound, "how far a reading may drift, in multiples of its learned size")
+	flags.TextVar(&s.Agent.Design.Kind, "net", s.Agent.Design.Kind, "the network's `NAME`: mlp (the ICSDQN paper's), arn, gru or mha-sconv")
 	flags.Uint64Var(&s.Agent.Seed, "seed", s.Agent.Seed, "seed for every random choice")
 }
 

@@ -1,7 +1,7 @@
 package learner
 
 import (
-	"hash/maphash"
+	"math"
 	"math/rand/v2"
 
 	"icsdqn/features"
@@ -32,7 +32,6 @@ func newGathering(width, limit int) *gathering {
 // routine, and a few states stand for nearly all of it.
 type stateSet struct {
 	width  int
-	seed   maphash.Seed
 	index  map[uint64]int // by the state's hash
 	states []float32
 	rows   []tally
@@ -51,15 +50,18 @@ func (t *tally) count(label record.Label) {
 }
 
 func newStateSet(width int) stateSet {
-	return stateSet{width: width, seed: maphash.MakeSeed(), index: map[uint64]int{}}
+	return stateSet{width: width, index: map[uint64]int{}}
 }
 
-func (s *stateSet) add(state *features.State, label record.Label, kind string) {
-	hash := maphash.Comparable(s.seed, state.Bits())
+func (s *stateSet) add(state []float32, label record.Label, kind string) {
+	var hash uint64
+	for _, v := range state {
+		hash = (hash ^ hash>>29 + uint64(math.Float32bits(v)) + 1) * 0x9e3779b97f4a7c15
+	}
 	row, found := s.index[hash]
 	if !found {
 		row = len(s.rows)
-		s.index[hash], s.rows, s.states = row, append(s.rows, tally{}), append(s.states, state[:s.width]...)
+		s.index[hash], s.rows, s.states = row, append(s.rows, tally{}), append(s.states, state...)
 		s.kinds = append(s.kinds, kind)
 	}
 	s.rows[row].count(label)
@@ -87,10 +89,10 @@ func (g *gathering) observe(profile *features.Profile, windows []record.Window, 
 					attacked[r.Exchange] = true
 				}
 				if random.Float64() < keepAttack {
-					g.real.add(&state, label, verdict.Signature())
+					g.real.add(tracker.Input(&state), label, verdict.Signature())
 				}
 			case label == record.Normal && !cause.Certain() && random.Float64() < keepNormal:
-				g.real.add(&state, label, verdict.Signature())
+				g.real.add(tracker.Input(&state), label, verdict.Signature())
 			}
 		}
 	}

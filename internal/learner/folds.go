@@ -82,7 +82,7 @@ func cut(windows []record.Window, fold int) (inside, outside []record.Window) {
 		n := len(w.Records)
 		edge := func(i int) int {
 			i = min(max(i, 0), n)
-			for i > 0 && i < n && w.Records[i].Reply {
+			for i > 0 && i < n && w.Records[i].Reply && !w.Records[i].IsRow() {
 				i++
 			}
 			return i

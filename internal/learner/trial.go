@@ -15,6 +15,7 @@ import (
 type Trial struct {
 	duration time.Duration
 	byRule   int
+	tabular  bool
 	scores   []float32 // of the Records that no rule flagged, descending
 }
 
@@ -24,6 +25,8 @@ const (
 	minThreshold = 0.5
 	// With few Records to go by, the network must be surer.
 	unprovenThreshold = 0.8
+	// maxFlagged is the share of a table's normal rows that no budget goes beyond.
+	maxFlagged = 0.01
 )
 
 func runTrial(profile *features.Profile, network *agent.Network, windows []record.Window) *Trial {
@@ -32,6 +35,7 @@ func runTrial(profile *features.Profile, network *agent.Network, windows []recor
 	for _, w := range windows {
 		engine := policy.NewEngine(model, policy.Monitor)
 		for i := range w.Records {
+			t.tabular = w.Records[i].IsRow()
 			switch verdict := engine.Judge(&w.Records[i]); {
 			case w.Labels[i] != record.Normal:
 			case verdict.Alert:
@@ -55,6 +59,9 @@ func (t *Trial) Threshold(budget float64) float32 {
 	threshold := float32(minThreshold)
 	if allowed < 3 {
 		threshold = unprovenThreshold
+	}
+	if t.tabular { // a budget made for traffic would allow every row of an hourly table
+		allowed = min(allowed, maxFlagged*float64(len(t.scores)))
 	}
 	if allowed < float64(len(t.scores)) {
 		threshold = max(threshold, t.scores[int(allowed)])

@@ -1,0 +1,187 @@
+package features
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"icsdqn/record"
+)
+
+// A Web is readings that arrive in one Record, and so are of one moment, with
+// the relations that hold between them. A forged reading can stay within its
+// range and its usual steps, but hardly in line with all the others.
+type Web struct {
+	Span      record.Span
+	Addresses []uint32 // of its points, ascending
+	Relations []Relation
+}
+
+// A Relation predicts one reading, linearly, from others of its Web and from
+// the Record before.
+type Relation struct {
+	Point  int // an index into the Web's Addresses
+	Terms  []Term
+	Offset float64
+	// Tolerance is a large error of one prediction, and Limit the largest
+	// recent mean of the errors, in tolerances.
+	Tolerance, Limit float64
+}
+
+// A Term weighs one value. Indexes count through the Web's present values, and
+// then through the previous ones.
+type Term struct {
+	Index  int
+	Weight float64
+}
+
+const (
+	// An error counts as at most errorCap tolerances, so that one glitch
+	// hardly breaks a relation, and a broken one soon mends.
+	errorCap = 3
+	// errorMemory is the samples over which errors are averaged, and
+	// biasMemory those over which a relation follows drifting instruments.
+	errorMemory, biasMemory = 4, 512
+	// A relation that was broken for wornOut samples is taken to be out of
+	// date, as after a repair, and is silent until it has long held again.
+	wornOut, mendingRate = 512, 1.0 / 16
+)
+
+func (r *Relation) predict(values []float64) float64 {
+	sum := r.Offset
+	for _, t := range r.Terms {
+		sum += t.Weight * values[t.Index]
+	}
+	return sum
+}
+
+// A webHistory is the recent past of a Web, as one client has seen it.
+type webHistory struct {
+	*Web
+	points []*Point
+	values []float64 // the present ones, then the previous
+	whole  bool      // the present ones are all numbers
+	errors []errorHistory
+}
+
+type errorHistory struct{ bias, mean, wear float64 }
+
+// webHistories returns new histories for the Webs of a span.
+func (b *Block) webHistories(span record.Span) (histories []webHistory) {
+	for i := range b.Webs {
+		if w := &b.Webs[i]; w.Span == span {
+			h := webHistory{Web: w, values: make([]float64, 2*len(w.Addresses)), errors: make([]errorHistory, len(w.Relations))}
+			for _, address := range w.Addresses {
+				h.points = append(h.points, b.pointAt(address))
+			}
+			histories = append(histories, h)
+		}
+	}
+	return histories
+}
+
+func (b *Block) pointAt(address uint32) *Point {
+	if from, to := b.touched(record.Span{Start: address, Count: 1}); from < to {
+		return &b.Points[from]
+	}
+	return nil
+}
+
+// advance takes the Web's next Record, and reports whether it and the one
+// before can be put into the relations.
+func (h *webHistory) advance(r *record.Record, paused bool) bool {
+	follows := h.whole && !paused
+	copy(h.values[len(h.points):], h.values)
+	h.whole = true
+	for i, p := range h.points {
+		h.values[i] = p.read(h.Span, r.Values, 0)
+		h.whole = h.whole && math.Abs(h.values[i]) <= math.MaxFloat32
+	}
+	return follows && h.whole
+}
+
+// follow updates the history with the relation's next error, and returns that
+// in tolerances.
+func (e *errorHistory) follow(r *Relation, values []float64) (miss float64) {
+	miss = min(max((values[r.Point]-r.predict(values))/r.Tolerance-e.bias, -errorCap), errorCap)
+	e.mean += (miss - e.mean) / errorMemory
+	return miss
+}
+
+// observe writes the state's entries on relations.
+func (h *webHistory) observe(r *record.Record, paused bool, state *State, finding *Finding) {
+	if !h.advance(r, paused) {
+		return
+	}
+	worst, worstStrain, broken := -1, 0.0, 0.0
+	for i := range h.Relations {
+		relation, e := &h.Relations[i], &h.errors[i]
+		miss := e.follow(relation, h.values)
+		strain := math.Abs(e.mean) / relation.Limit
+		if strain > 1 {
+			e.wear = min(e.wear+1, 2*wornOut)
+		} else {
+			e.wear = max(e.wear-mendingRate, 0)
+		}
+		if strain <= 1 || e.wear >= wornOut {
+			e.bias += miss / biasMemory
+			continue
+		}
+		if broken++; strain > worstStrain {
+			worst, worstStrain = i, strain
+		}
+		state[stillMissing] = max(state[stillMissing], float32(miss*math.Copysign(1.0/errorCap, e.mean)))
+	}
+	if worst < 0 {
+		return
+	}
+	state[strained] = max(state[strained], 0.25+0.75*logScale(worstStrain-1, 2))
+	state[brokenCount] = max(state[brokenCount], logScale(broken, 4))
+	relation := &h.Relations[worst]
+	finding.note(Finding{
+		Cause: Inconsistent, Point: h.points[relation.Point],
+		Value: h.values[relation.Point], Against: relation.predict(h.values),
+	})
+}
+
+// unrelate drops the relations that a point is in. It copies what it changes.
+func (b *Block) unrelate(address uint32) {
+	b.Webs = slices.Clone(b.Webs)
+	for i := range b.Webs {
+		w := &b.Webs[i]
+		point := slices.Index(w.Addresses, address)
+		w.Relations = slices.DeleteFunc(slices.Clone(w.Relations), func(r Relation) bool {
+			return r.Point == point || slices.ContainsFunc(r.Terms, func(t Term) bool { return t.Index%len(w.Addresses) == point })
+		})
+	}
+}
+
+func (b *Block) checkWebs() error {
+	for _, w := range b.Webs {
+		n := len(w.Addresses)
+		for _, address := range w.Addresses {
+			if p := b.pointAt(address); p == nil || p.Address < w.Span.Start || p.end() > w.Span.End() {
+				return errors.New("a web names a missing point")
+			}
+		}
+		for _, r := range w.Relations {
+			stray := slices.ContainsFunc(r.Terms, func(t Term) bool { return t.Index < 0 || t.Index >= 2*n || math.Abs(t.Weight) > 1e100 })
+			if stray || r.Point < 0 || r.Point >= n || r.Tolerance <= 0 || r.Limit <= 0 {
+				return errors.New("a relation is malformed")
+			}
+		}
+	}
+	return nil
+}
+
+func (t target) related() bool { return t.Related }
+
+// creep takes a reading away from the truth in steps of its usual size, and
+// keeps it within its range, as an attacker who knows the process would.
+func creep(t target, _ float64) forgery {
+	by := t.span() * t.signed(0.05, 0.6)
+	return func(i int, real float64) float64 {
+		moved := math.Copysign(min(math.Abs(by), float64(i+1)*t.BigStep/2), by)
+		return t.Habits.Grid.snap(min(max(real+moved, t.Min), t.Max))
+	}
+}

@@ -1,0 +1,280 @@
+package features
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"icsdqn/record"
+)
+
+// These bound the cost of relations, however many points a site has: a Record
+// takes at most websPerSpan*webPoints*2*maxTerms multiplications.
+const (
+	maxWebs     = 32
+	websPerSpan = 3
+	webPoints   = 64
+	maxTerms    = 8
+	// fittedRows is the most Records that a Web's relations are fitted to.
+	fittedRows = 8192
+)
+
+const (
+	// Relations need this many Records, and each of their points must have
+	// swung this often: any two slow curves look related for a while.
+	relationEvidence = 1000
+	swingEvidence    = 20
+	// accuracy is the error of a good transmitter, as a share of its largest
+	// reading. No relation may count on more, or rounding would break it.
+	accuracy = 0.001
+	// limitMargin is how far a Limit lies beyond all but 1 in 1000 Records.
+	limitMargin = 1.2
+)
+
+// A webStudy learns one Web.
+type webStudy struct {
+	webHistory
+	block   *Block
+	records []*record.Record
+}
+
+// findRelations adds Webs to the blocks of readings.
+func findRelations(profile *Profile, windows []record.Window) {
+	if !profile.Mature() {
+		return
+	}
+	for _, s := range webStudies(profile, windows) {
+		if s.fit(); len(s.Relations) == 0 {
+			continue
+		}
+		s.calibrate()
+		s.block.Webs = append(s.block.Webs, *s.Web)
+		for _, r := range s.Relations {
+			p := s.points[r.Point]
+			p.Related = p.Kind == Analog && p.Habits != nil
+		}
+	}
+}
+
+func webStudies(profile *Profile, windows []record.Window) (studies []*webStudy) {
+	series := map[exchangeID][]*record.Record{}
+	var order []exchangeID
+	for r := range normal(windows) {
+		if id := exchangeOf(r); r.Reply && r.Faults == 0 && len(r.Values) > 1 && hasValues(r) {
+			if series[id] = append(series[id], r); len(series[id]) == relationEvidence {
+				order = append(order, id)
+			}
+		}
+	}
+	for _, id := range order {
+		records := series[id]
+		block, span := profile.block(blockOf(records[0])), records[0].Span()
+		if slices.ContainsFunc(studies, func(s *webStudy) bool { return s.block == block && s.Span == span }) {
+			continue // another client reads the same
+		}
+		// Neighbours in a register map are the likeliest to be related.
+		points := block.swinging(records)
+		for points := range slices.Chunk(points[:min(len(points), websPerSpan*webPoints)], webPoints) {
+			if len(points) < 2 {
+				continue
+			}
+			w := &Web{Span: span}
+			for _, p := range points {
+				w.Addresses = append(w.Addresses, p.Address)
+			}
+			studies = append(studies, &webStudy{webHistory{Web: w, points: points, values: make([]float64, 2*len(points))}, block, records})
+		}
+	}
+	slices.SortStableFunc(studies, func(a, b *webStudy) int { return cmp.Compare(len(b.points), len(a.points)) })
+	return studies[:min(len(studies), maxWebs)]
+}
+
+// swinging returns the points of the Records that often went from well under
+// their mean to well over it, or back.
+func (b *Block) swinging(records []*record.Record) (points []*Point) {
+	span, stride := records[0].Span(), 1+len(records)/fittedRows
+	from, to := b.touched(span)
+	var values []float64
+	for i := from; i < to; i++ {
+		p := &b.Points[i]
+		if p.Changes < swingEvidence || p.Kind == Counter || p.Exotic&notFinite != 0 || p.Address < span.Start || p.end() > span.End() {
+			continue
+		}
+		values = values[:0]
+		for j := 0; j < len(records); j += stride {
+			values = append(values, p.read(span, records[j].Values, 0))
+		}
+		mean, deviation := stat.MeanStdDev(values, nil)
+		swings, side := 0, 1.0
+		for _, v := range values {
+			if side*(mean-v) > deviation/4 {
+				swings, side = swings+1, -side
+			}
+		}
+		if swings >= swingEvidence {
+			points = append(points, p)
+		}
+	}
+	return points
+}
+
+// each calls visit with the index of each Record that follows on the one
+// before, while the values are its.
+func (s *webStudy) each(visit func(i int)) {
+	s.whole = false
+	var last time.Time
+	var interval time.Duration
+	for i, r := range s.records {
+		gap := r.Time.Sub(last).Abs()
+		if s.advance(r, gap/pauseFactor > interval && gap > shortestPause) {
+			visit(i)
+		}
+		last, interval = r.Time, gap
+	}
+}
+
+// fit keeps the relations that, fitted to the first two thirds of the Records,
+// hold as well in the last third. It then fits them to all.
+func (s *webStudy) fit() {
+	n := len(s.points)
+	var kept []float64
+	s.each(func(i int) {
+		// The golden ratio spreads the choice evenly, in step with no cycle.
+		if _, lot := math.Modf(float64(i) * math.Phi); lot*float64(len(s.records)) < fittedRows {
+			kept = append(kept, s.values...)
+		}
+	})
+	rows := len(kept) / (2 * n)
+	if rows < relationEvidence/2 {
+		return
+	}
+	noise := make([]float64, 2*n)
+	for i := range noise {
+		noise[i] = accuracy * max(-s.points[i%n].Min, s.points[i%n].Max)
+	}
+	early, late := kept[:rows*2/3*2*n], kept[rows*2/3*2*n:]
+	trial, final := newMoments(early, noise), newMoments(kept, noise)
+	for point := range n {
+		// With the Record before, a prediction is sharper, but it soon takes
+		// a lasting offset for granted. So a point gets one of each sort.
+		var last []int
+		for _, candidates := range []int{n, 2 * n} {
+			terms := trial.choose(point, candidates)
+			if slices.Equal(terms, last) || !slices.ContainsFunc(terms, func(i int) bool { return i%n != point }) {
+				continue
+			}
+			last = terms
+			if r := trial.regress(point, terms); r.tolerance(late, noise) <= 1.5*r.tolerance(early, noise) {
+				r = final.regress(point, terms)
+				r.Tolerance = r.tolerance(kept, noise)
+				r.Limit = r.blur(noise) / r.Tolerance
+				s.Relations = append(s.Relations, r)
+			}
+		}
+	}
+}
+
+// calibrate raises each Limit from what the instruments' accuracy explains to
+// what the Records showed.
+func (s *webStudy) calibrate() {
+	const bins = 128
+	histories, counts, total := make([]errorHistory, len(s.Relations)), make([][bins + 1]int, len(s.Relations)), 0
+	s.each(func(int) {
+		total++
+		for i := range histories {
+			histories[i].follow(&s.Relations[i], s.values)
+			counts[i][int(math.Abs(histories[i].mean)/errorCap*bins)]++
+		}
+	})
+	for i := range s.Relations {
+		bin := bins
+		for above := counts[i][bin]; above <= total/1000; above += counts[i][bin] {
+			bin--
+		}
+		r := &s.Relations[i]
+		r.Limit = limitMargin * math.Hypot(r.Limit, float64(bin+1)*errorCap/bins)
+	}
+}
+
+// blur is the most by which the instruments' own errors put a prediction off.
+func (r *Relation) blur(noise []float64) float64 {
+	deviation := noise[r.Point]
+	for _, t := range r.Terms {
+		deviation = math.Hypot(deviation, t.Weight*noise[t.Index])
+	}
+	return 2 * deviation
+}
+
+// tolerance is the error that all but 1 in 100 of the rows stay within.
+func (r *Relation) tolerance(rows, noise []float64) float64 {
+	var misses sample
+	for values := range slices.Chunk(rows, len(noise)) {
+		misses.add(math.Abs(values[r.Point] - r.predict(values)))
+	}
+	return math.Hypot(misses.quantile(0.99), r.blur(noise))
+}
+
+// moments are the means and covariances of a Web's values, as instruments of
+// limited accuracy would show them.
+type moments struct {
+	means      []float64
+	covariance mat.SymDense
+}
+
+func newMoments(rows, noise []float64) *moments {
+	m, data := new(moments), mat.NewDense(len(rows)/len(noise), len(noise), rows)
+	stat.CovarianceMatrix(&m.covariance, data, nil)
+	for i, deviation := range noise {
+		m.means = append(m.means, stat.Mean(mat.Col(nil, i, data), nil))
+		m.covariance.SetSym(i, i, m.covariance.At(i, i)+deviation*deviation)
+	}
+	return m
+}
+
+// choose picks terms from the first candidates values, each time the one that
+// explains most of what is left. It returns none unless they explain half.
+func (m *moments) choose(point, candidates int) (terms []int) {
+	var left mat.SymDense
+	left.ScaleSym(1, &m.covariance)
+	for range maxTerms {
+		best, most := -1, 0.01*left.At(point, point)
+		for i := range candidates {
+			if gain := left.At(point, i) * left.At(point, i) / left.At(i, i); gain > most && i != point && !slices.Contains(terms, i) {
+				best, most = i, gain
+			}
+		}
+		if best < 0 {
+			break
+		}
+		terms = append(terms, best)
+		left.SymRankOne(&left, -1/left.At(best, best), mat.NewVecDense(len(m.means), mat.Col(nil, best, &left)))
+	}
+	if left.At(point, point) > m.covariance.At(point, point)/2 {
+		return nil
+	}
+	return terms
+}
+
+// regress fits by least squares. Noise on the diagonal keeps that solvable.
+func (m *moments) regress(point int, terms []int) Relation {
+	var among mat.SymDense
+	var factors mat.Cholesky
+	weights := mat.NewVecDense(len(terms), nil)
+	for i, term := range terms {
+		weights.SetVec(i, m.covariance.At(point, term))
+	}
+	r := Relation{Point: point, Offset: m.means[point]}
+	if among.SubsetSym(&m.covariance, terms); !factors.Factorize(&among) {
+		return r
+	}
+	_ = factors.SolveVecTo(weights, weights) // it warns of unlike scales, which do no harm here
+	for i, term := range terms {
+		r.Terms = append(r.Terms, Term{term, weights.AtVec(i)})
+		r.Offset -= weights.AtVec(i) * m.means[term]
+	}
+	return r
+}
