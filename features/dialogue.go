@@ -16,6 +16,7 @@ type dialogue struct {
 	exchanges map[record.Operation]*exchange
 	reaches   map[record.Operation]*reach // by operation without its spans
 	histories map[*Block][]history
+	recent    *exchange // the one in exchanges that was last asked for
 
 	asked   time.Time
 	backlog float64
@@ -96,7 +97,11 @@ func covers(spans []record.Span, s record.Span) bool {
 
 // exchange returns nil for an operation that the client has never used.
 func (d *dialogue) exchange(op record.Operation) *exchange {
+	if d.recent != nil && d.recent.Operation.Operation == op {
+		return d.recent
+	}
 	if e := d.exchanges[op]; e != nil {
+		d.recent = e
 		return e
 	}
 	if r := d.reaches[withoutSpans(op)]; r != nil && covers(r.written, op.Write) && covers(r.read, op.Read) {

@@ -16,6 +16,11 @@ type Tracker struct {
 	devices   map[record.Device]bool
 	blocks    map[BlockID]*Block
 	verbatim  bool
+	// recent saves a reply the lookup that its request made.
+	recent struct {
+		party
+		*dialogue
+	}
 
 	window, width int
 	input, stray  []float32
@@ -77,12 +82,7 @@ func (t *Tracker) Observe(r *record.Record, state *State) (finding Finding) {
 }
 
 func (t *Tracker) lookUp(r *record.Record, finding *Finding) (*dialogue, *exchange) {
-	d := t.dialogues[party{r.Client, r.Device}]
-	if d == nil {
-		// A dataset names no clients, so its profile cannot tell them apart.
-		d = t.dialogues[party{netip.Addr{}, r.Device}]
-	}
-	switch {
+	switch d := t.dialogue(party{r.Client, r.Device}); {
 	case d != nil:
 		op := d.exchange(r.Op)
 		if op == nil {
@@ -95,6 +95,18 @@ func (t *Tracker) lookUp(r *record.Record, finding *Finding) (*dialogue, *exchan
 		finding.Cause = UnknownDevice
 	}
 	return nil, nil
+}
+
+func (t *Tracker) dialogue(p party) *dialogue {
+	if t.recent.party != p || t.recent.dialogue == nil {
+		d := t.dialogues[p]
+		if d == nil {
+			// A dataset names no clients, so its profile cannot tell them apart.
+			d = t.dialogues[party{netip.Addr{}, p.device}]
+		}
+		t.recent.party, t.recent.dialogue = p, d
+	}
+	return t.recent.dialogue
 }
 
 func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, state *State, finding *Finding) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -102,12 +103,11 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 	showBar := f.Size > 0 && !linesOnScreen
 
 	// Each input has a history of its own, so the order of inputs is no matter.
-	engine := policy.NewEngine(s.model, policy.Enforce)
-	engine.Update(s.model, policy.Enforce, s.rules)
+	panel := policy.NewPanel(s.model, policy.Enforce, s.rules, runtime.GOMAXPROCS(0))
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
 	return readAhead(ctx, f, ethercat.NewDecoder(s.model.Layout()), warn, func(batch []record.Record) error {
-		for i := range batch {
-			e.Record, e.Verdict = &batch[i], engine.Judge(&batch[i])
+		for i, verdict := range panel.Judge(batch) {
+			e.Record, e.Verdict = &batch[i], verdict
 			s.report(&e)
 		}
 		if showBar {

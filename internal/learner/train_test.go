@@ -2,6 +2,7 @@ package learner
 
 import (
 	"bytes"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -212,5 +213,40 @@ func TestThresholdKeepsTheBudget(t *testing.T) {
 		if got := trial.outcome(trial.Threshold(budget)).ByDQN; got != want {
 			t.Errorf("a budget of %v flags %d in half a day, want %d", budget, got, want)
 		}
+	}
+}
+
+func TestPanelAgreesWithOneEngine(t *testing.T) {
+	site := func(seed uint64, devices int) (w record.Window) {
+		var plants []*plant
+		for i := range devices {
+			plants = append(plants, newPlant(seed+uint64(i), period))
+			plants[i].exchange = uint64(i) << 10
+		}
+		for range 200 {
+			for i, p := range plants {
+				for _, r := range p.cycle() {
+					r.Device.Addr = netip.AddrFrom4([4]byte{192, 0, 2, byte(10 + i)})
+					w.Append(&r, record.Normal)
+				}
+			}
+		}
+		return w
+	}
+	s := DefaultSettings()
+	s.Agent.Steps = 300
+	trained, err := Train(t.Context(), []record.Window{site(1, 3)}, s, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stream := site(10, 4).Records // the fourth device is unknown
+	stream[1600+command].Values[0] = 900
+	var got []policy.Verdict
+	panel := policy.NewPanel(trained.Model, policy.Enforce, nil, 3)
+	for batch := range slices.Chunk(stream, 101) {
+		got = append(got, panel.Judge(batch)...)
+	}
+	if want := judge(policy.NewEngine(trained.Model, policy.Enforce), stream); !slices.Equal(got, want) || !got[1600+command].Block {
+		t.Error("the verdicts differ")
 	}
 }
