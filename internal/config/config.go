@@ -37,6 +37,7 @@ type Config struct {
 	// Passive is the network interfaces that it only listens to.
 	Passive []string
 	Motion
+	Appliance
 }
 
 // Load reads a configuration file.
@@ -57,6 +58,8 @@ func Load(path string) (Config, error) {
 		"actions":     actionKeys(&c.Modbus.Actions).set,
 		"ethercat":    c.setEtherCAT(path),
 		"arm":         c.setArm,
+		"console":     c.setConsole(path),
+		"events":      c.setEvents(path),
 		"limits":      limitKeys(&c.Modbus.Limits).set,
 	}
 	err := readFile(path, func(root *yaml.Node) error {

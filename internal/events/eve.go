@@ -49,6 +49,9 @@ func (e *Event) AppendJSON(b []byte) []byte {
 		b = appendUint(b, `,"row":`, r.Origin.Frame)
 		b = appendString(b, `,"file":`, e.File.Name)
 	}
+	if e.Suppressed > 0 {
+		b = appendUint(b, `,"suppressed":`, e.Suppressed)
+	}
 	return append(b, "}}\n"...)
 }
 

@@ -15,6 +15,8 @@ type Event struct {
 	Verdict policy.Verdict
 	// File is where the Record was read from, and is nil for live traffic.
 	File *File
+	// Suppressed is how many alerts a rate limit left out just before this one.
+	Suppressed uint64
 }
 
 // A File is an input of recorded traffic.

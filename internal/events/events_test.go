@@ -41,14 +41,14 @@ func TestJSON(t *testing.T) {
 		want  string
 	}{
 		{
-			Event{coilWrite(), refused, &File{"a.pcap", true}},
+			Event{Record: coilWrite(), Verdict: refused, File: &File{"a.pcap", true}},
 			`{"timestamp":"2025-03-01T08:00:00.000042+0000","event_type":"alert","pcap_cnt":12,"pcap_filename":"a.pcap",` +
 				`"src_ip":"192.0.2.1","src_port":40000,"dest_ip":"2001:db8::2","dest_port":502,"app_proto":"modbus","direction":"to_server",` +
 				`"alert":{"action":"blocked","signature":"` + refused.Signature() + `","category":"` + refused.Category() + `","severity":1},` +
 				`"icsdqn":{"score":0.25,"source":"rule","reason":"` + refused.Reason(coilWrite()) + `","unit":4,"function":5}}`,
 		},
 		{
-			Event{row, policy.Verdict{Score: -1}, &File{"a.csv", false}},
+			Event{Record: row, Verdict: policy.Verdict{Score: -1}, File: &File{"a.csv", false}},
 			`{"timestamp":"2025-03-01T08:00:00.000042+0000","event_type":"record",` +
 				`"src_ip":"2001:db8::2","src_port":502,"dest_ip":"0.0.0.0","dest_port":40000,"app_proto":"modbus","direction":"to_client",` +
 				`"icsdqn":{"score":-1,"unit":4,"function":5,"row":12,"file":"a.csv"}}`,
@@ -72,7 +72,7 @@ func FuzzEvent(f *testing.F) {
 	f.Add("a\"b\\c\n\x1b[2J\xff\u2028", float32(math.NaN()), int64(0))
 	f.Add("größe.pcap", float32(math.Inf(-1)), int64(math.MinInt64))
 	f.Fuzz(func(t *testing.T, name string, score float32, nanoseconds int64) {
-		e := Event{coilWrite(), refused, &File{name, true}}
+		e := Event{Record: coilWrite(), Verdict: refused, File: &File{name, true}}
 		e.Verdict.Score, e.Record.Time = score, time.Unix(0, nanoseconds)
 		line := e.AppendJSON(nil)
 		var got struct {

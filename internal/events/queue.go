@@ -35,12 +35,20 @@ func NewQueue(sink Sink) *Queue {
 
 // Add queues a copy of r, or drops it if the Sink is too far behind.
 func (q *Queue) Add(r *record.Record, v policy.Verdict) {
-	q.added.Add(1)
 	clone := r.Clone()
+	q.Put(Event{Record: &clone, Verdict: v})
+}
+
+// Put is Add for an event whose Record no longer changes. It reports whether
+// there was room.
+func (q *Queue) Put(e Event) bool {
+	q.added.Add(1)
 	select {
-	case q.events <- Event{Record: &clone, Verdict: v}:
+	case q.events <- e:
+		return true
 	default:
 		q.dropped.Add(1)
+		return false
 	}
 }
 

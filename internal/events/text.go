@@ -117,7 +117,7 @@ func (s *Summary) Add(e *Event) {
 			s.byKind = map[kind]*group{}
 		}
 		clone := r.Clone()
-		g = &group{first: Event{&clone, e.Verdict, e.File}}
+		g = &group{first: Event{Record: &clone, Verdict: e.Verdict, File: e.File}}
 		s.byKind[k], s.groups = g, append(s.groups, g)
 	}
 	g.count++

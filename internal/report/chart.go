@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"image/color"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,13 @@ type Timeline struct {
 	Series                []Series
 	Bands                 []Band
 	Marks                 []Marks
+	// Levels are stretches of the y axis to shade, and Dots single points.
+	Levels Band
+	Dots   Series
+	// Clock is set if x is Unix time in seconds, to be shown in UTC.
+	Clock bool
+	// FromZero makes the y axis reach from 0 to at least 1.
+	FromZero bool
 }
 
 // A Band is intervals shaded in one colour.
@@ -70,23 +78,37 @@ var (
 	bandColors   = palette{{254, 226, 200, 255}, {191, 219, 254, 255}, {209, 250, 229, 255}, {233, 200, 255, 255}, {229, 231, 235, 255}, {254, 249, 195, 255}, {252, 215, 233, 255}, {207, 250, 254, 255}}
 	markColors   = palette{{220, 38, 38, 255}, {30, 41, 59, 255}, {202, 138, 4, 255}}
 
-	inkColor  = color.NRGBA{71, 85, 105, 255}
-	gridColor = color.NRGBA{226, 232, 240, 255}
+	inkColor   = color.NRGBA{71, 85, 105, 255}
+	gridColor  = color.NRGBA{226, 232, 240, 255}
+	levelColor = color.NRGBA{187, 240, 208, 255}
 )
 
 func (p palette) at(i int) color.NRGBA { return p[i%len(p)] }
 
-// A chart is a plot with its legend, which the page sets as text.
-type chart struct {
+// A Chart is a plot with its legend, which a page sets as text. Its SVG has no
+// style attributes, so a strict content security policy allows it.
+type Chart struct {
 	Title  string
-	Legend []legendEntry
+	Legend []LegendEntry
 	SVG    template.HTML
 	plot   *plot.Plot
 }
 
-type legendEntry struct{ Name, Shape, Color string }
+// A LegendEntry has the Shape "line", "band", "mark" or "dot".
+type LegendEntry struct{ Name, Shape, Color string }
 
 func (l Lines) view() (string, any, error) {
+	c, err := l.Draw(chartWidth, linesHeight)
+	return "chart", c, err
+}
+
+func (t Timeline) view() (string, any, error) {
+	c, err := t.Draw(chartWidth, timelineHeight)
+	return "chart", c, err
+}
+
+// Draw returns the chart at a size in points.
+func (l Lines) Draw(width, height float64) (*Chart, error) {
 	c := newChart(l.Title, l.XLabel, l.YLabel)
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = gridColor, gridColor
@@ -101,12 +123,16 @@ func (l Lines) view() (string, any, error) {
 	if x := &c.plot.X; l.LogX && x.Min < x.Max {
 		x.Scale, x.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
 	}
-	return c.render(linesHeight)
+	return c.render(width, height)
 }
 
-func (t Timeline) view() (string, any, error) {
+// Draw returns the chart at a size in points.
+func (t Timeline) Draw(width, height float64) (*Chart, error) {
 	c := newChart(t.Title, t.XLabel, t.YLabel)
 	c.plot.Add(backdrop(t))
+	if t.Clock {
+		c.plot.X.Tick.Marker = clockTicks{most: int(width / clockLabelWidth)}
+	}
 	for i, s := range t.Series {
 		c.addLine(s.Name, thin(s.points()), seriesColors.at(i), 1)
 	}
@@ -116,13 +142,23 @@ func (t Timeline) view() (string, any, error) {
 	for i, marks := range t.Marks {
 		c.explain(marks.Name, "mark", markColors.at(i))
 	}
+	if len(t.Levels.Intervals) > 0 {
+		c.explain(t.Levels.Name, "band", levelColor)
+	}
+	if dots := t.Dots.points(); len(dots) > 0 {
+		c.plot.Add(&plotter.Scatter{XYs: thin(dots), GlyphStyle: draw.GlyphStyle{Color: markColors[0], Radius: 2.5, Shape: draw.CircleGlyph{}}})
+		c.explain(t.Dots.Name, "dot", markColors[0])
+	}
+	if y := &c.plot.Y; t.FromZero {
+		y.Min, y.Max = 0, max(y.Max, 1)
+	}
 	if y := &c.plot.Y; y.Min < y.Max {
 		y.Max += (y.Max - y.Min) * (0.03 + 0.08*float64(len(t.Marks))) // room for the marks
 	}
-	return c.render(timelineHeight)
+	return c.render(width, height)
 }
 
-func newChart(title, xLabel, yLabel string) *chart {
+func newChart(title, xLabel, yLabel string) *Chart {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = xLabel, yLabel
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
@@ -133,38 +169,52 @@ func newChart(title, xLabel, yLabel string) *chart {
 		axis.Color, axis.Tick.Color = inkColor, inkColor
 		axis.Tick.Length, axis.Padding, axis.Label.Padding = 4, 2, 4
 	}
-	return &chart{Title: title, plot: p}
+	return &Chart{Title: title, plot: p}
 }
 
-func (c *chart) addLine(name string, points plotter.XYs, ink color.NRGBA, width vg.Length) {
+func (c *Chart) addLine(name string, points plotter.XYs, ink color.NRGBA, width vg.Length) {
 	if len(points) > 0 {
 		c.plot.Add(&plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: ink, Width: width}})
 		c.explain(name, "line", ink)
 	}
 }
 
-func (c *chart) explain(name, shape string, ink color.NRGBA) {
+func (c *Chart) explain(name, shape string, ink color.NRGBA) {
 	if name != "" {
-		c.Legend = append(c.Legend, legendEntry{name, shape, fmt.Sprintf("#%02x%02x%02x", ink.R, ink.G, ink.B)})
+		c.Legend = append(c.Legend, LegendEntry{name, shape, fmt.Sprintf("#%02x%02x%02x", ink.R, ink.G, ink.B)})
 	}
 }
 
-func (c *chart) render(height vg.Length) (string, any, error) {
+func (c *Chart) render(width, height float64) (*Chart, error) {
 	for _, axis := range []*plot.Axis{&c.plot.X, &c.plot.Y} {
 		// plot widens an empty range by 1, which a large number swallows.
 		if margin := 1e-9 * math.Abs(axis.Max); finite(margin) && axis.Max-axis.Min < margin {
 			axis.Min, axis.Max = axis.Min-margin, axis.Max+margin
 		}
 	}
-	canvas := vgsvg.New(chartWidth, height)
+	canvas := vgsvg.New(vg.Length(width), vg.Length(height))
 	c.plot.Draw(draw.Crop(draw.New(canvas), 2, -6, 2, -4))
 	var file strings.Builder
 	if _, err := canvas.WriteTo(&file); err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	_, svg, _ := strings.Cut(file.String(), "<svg") // without the XML prolog
-	c.SVG = template.HTML("<svg" + svg)             // vgsvg escapes its text
-	return "chart", c, nil
+	_, svg, _ := strings.Cut(file.String(), "<svg")    // without the XML prolog
+	c.SVG = template.HTML("<svg" + withoutStyles(svg)) // vgsvg escapes its text
+	return c, nil
+}
+
+var styleAttribute = regexp.MustCompile(`style="[^"]*"`)
+
+// withoutStyles makes an attribute of each property in a style attribute.
+func withoutStyles(svg string) string {
+	return styleAttribute.ReplaceAllStringFunc(svg, func(style string) (attributes string) {
+		for property := range strings.SplitSeq(style[len(`style="`):len(style)-1], ";") {
+			if name, value, ok := strings.Cut(property, ":"); ok {
+				attributes += name + `="` + value + `" `
+			}
+		}
+		return attributes
+	})
 }
 
 func (s Series) points() plotter.XYs {
@@ -198,59 +248,4 @@ func thin(points plotter.XYs) plotter.XYs {
 		points = points[n:]
 	}
 	return kept
-}
-
-// A backdrop draws a timeline's bands and marks.
-type backdrop Timeline
-
-// DataRange makes the time axis cover every band and mark.
-func (b backdrop) DataRange() (xMin, xMax, yMin, yMax float64) {
-	xMin, xMax = math.Inf(1), math.Inf(-1)
-	for _, band := range b.Bands {
-		for _, in := range band.Intervals {
-			xMin, xMax = min(xMin, in.From), max(xMax, in.To)
-		}
-	}
-	for _, marks := range b.Marks {
-		for _, at := range marks.At {
-			xMin, xMax = min(xMin, at), max(xMax, at)
-		}
-	}
-	return xMin, xMax, math.Inf(1), math.Inf(-1)
-}
-
-func (b backdrop) Plot(c draw.Canvas, p *plot.Plot) {
-	const rowHeight = 9
-	x, _ := p.Transforms(&c)
-	for i, band := range b.Bands {
-		fillRow(c, x, band.Intervals, c.Min.Y, c.Max.Y, bandColors.at(i))
-	}
-	for i, marks := range b.Marks {
-		var instants []Interval
-		for _, at := range slices.Sorted(slices.Values(marks.At)) {
-			instants = append(instants, Interval{at, at})
-		}
-		top := c.Max.Y - vg.Length(i*rowHeight)
-		fillRow(c, x, instants, top-rowHeight+1, top, markColors.at(i))
-	}
-}
-
-// fillRow draws intervals wide enough to see, and joins those that then touch,
-// so that the page stays small however many there are.
-func fillRow(c draw.Canvas, x func(float64) vg.Length, intervals []Interval, bottom, top vg.Length, ink color.NRGBA) {
-	const narrowest = 1
-	var boxes []vg.Rectangle
-	for _, in := range intervals {
-		left := x(in.From)
-		right := max(x(in.To), left+narrowest)
-		if last := len(boxes) - 1; last >= 0 && left >= boxes[last].Min.X && left <= boxes[last].Max.X {
-			boxes[last].Max.X = max(boxes[last].Max.X, right)
-		} else {
-			boxes = append(boxes, vg.Rectangle{Min: vg.Point{X: left, Y: bottom}, Max: vg.Point{X: right, Y: top}})
-		}
-	}
-	c.SetColor(ink)
-	for _, box := range boxes {
-		c.Fill(box.Path())
-	}
 }

@@ -20,7 +20,7 @@ func everyPart(text string, x, y []float64) Page {
 		Confusion{text, []string{text, text}, [][]int{{90, 10}, {0, 0}}},
 		Bars{text, 2, []Bar{{text, 0.5, text}, {text, math.NaN(), text}}},
 		Lines{text, text, text, true, series},
-		Timeline{text, text, text, series, []Band{{text, []Interval{{1, 2000}}}}, []Marks{{text, x}}},
+		Timeline{Title: text, XLabel: text, YLabel: text, Series: series, Bands: []Band{{text, []Interval{{1, 2000}}}}, Marks: []Marks{{text, x}}, Levels: Band{text, []Interval{{0, 1}}}, Dots: series[0]},
 	}}
 }
 
