@@ -47,43 +47,64 @@ type runProcess struct {
 	cmd    *exec.Cmd
 	addr   string
 	alerts bytes.Buffer
-	log    io.Reader
+	log    *bufio.Reader
+	logged string // what has been read of the log
 }
 
 func startRun(t *testing.T, device *sim.GasDevice, args ...string) *runProcess {
 	t.Helper()
+	return launchRun(t, (*exec.Cmd).Start, append([]string{"--listen", "127.0.0.1:0", "--device", device.Addr}, args...)...)
+}
+
+// launchRun returns once the gateway has opened its listeners and interfaces.
+func launchRun(t *testing.T, start func(*exec.Cmd) error, args ...string) *runProcess {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	p := &runProcess{cmd: exec.CommandContext(ctx, "icsdqn", append([]string{"run", "--listen", "127.0.0.1:0", "--device", device.Addr}, args...)...)}
+	p := &runProcess{cmd: exec.CommandContext(ctx, "icsdqn", append([]string{"run"}, args...)...)}
 	p.cmd.Stdout = &p.alerts
 	stderr, err := p.cmd.StderrPipe()
 	if err == nil {
-		err = p.cmd.Start()
+		err = start(p.cmd)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	log := bufio.NewReader(stderr)
-	first, _ := log.ReadString('\n')
-	found := regexp.MustCompile(`listening address=(\S+)`).FindStringSubmatch(first)
-	if found == nil {
-		t.Fatalf("the gateway began with %q", first)
-	}
-	p.addr, p.log = found[1], io.MultiReader(strings.NewReader(first), log)
+	p.log = bufio.NewReader(stderr)
+	p.addr = p.await(t, `listening address=(\S+)|taking diverted|watching`)[1]
 	return p
+}
+
+// await reads the log up to a line that matches, and returns the submatches.
+func (p *runProcess) await(t *testing.T, pattern string) []string {
+	t.Helper()
+	for wanted := regexp.MustCompile(pattern); ; {
+		line, err := p.log.ReadString('\n')
+		if p.logged += line; err != nil {
+			t.Fatalf("the log never matched %s:\n%s", pattern, p.logged)
+		}
+		if found := wanted.FindStringSubmatch(line); found != nil {
+			return found
+		}
+	}
+}
+
+func (p *runProcess) signal(t *testing.T, signal os.Signal) {
+	t.Helper()
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // stop signals the gateway, checks that it ends well, and returns its log.
 func (p *runProcess) stop(t *testing.T, signal os.Signal) string {
 	t.Helper()
-	if err := p.cmd.Process.Signal(signal); err != nil {
-		t.Fatal(err)
-	}
-	log, _ := io.ReadAll(p.log)
+	p.signal(t, signal)
+	rest, _ := io.ReadAll(p.log)
 	if err := p.cmd.Wait(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
+		t.Fatalf("%v\n%s%s", err, p.logged, rest)
 	}
-	return string(log)
+	return p.logged + string(rest)
 }
 
 // A peerRequest is sent by another implementation of Modbus. It reads three

@@ -69,7 +69,7 @@ func decode(text string, set setter) error {
 		case errors.Is(err, io.EOF):
 			return set(root)
 		case err != nil:
-			return fmt.Errorf("%s; the file must be YAML, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
+			return fmt.Errorf("%s; the file must be YAML in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
 		case isEmpty(document.Content[0]):
 			continue
 		case found:

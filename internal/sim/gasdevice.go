@@ -18,7 +18,7 @@ import (
 // quiet keeps the Modbus library from printing to standard output.
 var quiet = log.New(io.Discard, "", 0)
 
-// A GasDevice is the pipeline's controller, serving Modbus/TCP on loopback.
+// A GasDevice is the pipeline's controller, serving Modbus/TCP.
 // One second passes in the pipe each time that its pressure is read, so the
 // plant runs as fast as it is polled, and the same on a busy machine.
 type GasDevice struct {
@@ -40,12 +40,11 @@ type GasRequest struct {
 
 // StartGasDevice starts a device on a free port.
 func StartGasDevice(seed uint64) (*GasDevice, error) {
-	d := &GasDevice{pipe: newGasPipe(seed)}
 	// The library cannot tell which port it was given, so we find a free one
 	// first, and someone else may take it in between.
-	err := d.listen()
+	d, err := startOnFreePort(seed)
 	for retries := 5; retries > 0 && errors.Is(err, syscall.EADDRINUSE); retries-- {
-		err = d.listen()
+		d, err = startOnFreePort(seed)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("starting the simulated device: %w", err)
@@ -53,20 +52,25 @@ func StartGasDevice(seed uint64) (*GasDevice, error) {
 	return d, nil
 }
 
-func (d *GasDevice) listen() error {
+func startOnFreePort(seed uint64) (*GasDevice, error) {
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	d.Addr = probe.Addr().String()
 	if err := probe.Close(); err != nil {
-		return err
+		return nil, err
 	}
-	d.server, err = modbus.NewServer(&modbus.ServerConfiguration{URL: "tcp://" + d.Addr, MaxClients: 64, Logger: quiet}, gasHandler{d})
+	return StartGasDeviceAt(probe.Addr().String(), seed)
+}
+
+// StartGasDeviceAt starts a device at host:port.
+func StartGasDeviceAt(addr string, seed uint64) (_ *GasDevice, err error) {
+	d := &GasDevice{Addr: addr, pipe: newGasPipe(seed)}
+	d.server, err = modbus.NewServer(&modbus.ServerConfiguration{URL: "tcp://" + addr, MaxClients: 64, Logger: quiet}, gasHandler{d})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return d.server.Start()
+	return d, d.server.Start()
 }
 
 // Close stops the device and drops its connections.

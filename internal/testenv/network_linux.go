@@ -1,9 +1,9 @@
 package testenv
 
 import (
+	"fmt"
 	"os/exec"
 	"runtime"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -58,13 +58,16 @@ func (n *Network) Do(job func() error) {
 // IP runs ip(8) in the namespace.
 func (n *Network) IP(arguments string) {
 	n.tb.Helper()
-	var output []byte
-	var err error
+	n.Shell("ip " + arguments)
+}
+
+// Shell runs a script in the namespace, up to the first command that fails.
+func (n *Network) Shell(script string) {
+	n.tb.Helper()
 	n.Do(func() error {
-		output, err = exec.Command("ip", strings.Fields(arguments)...).CombinedOutput()
+		if output, err := exec.Command("sh", "-ec", script).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w: %s", script, err, output)
+		}
 		return nil
 	})
-	if err != nil {
-		n.tb.Fatalf("ip %s: %v: %s", arguments, err, output)
-	}
 }
