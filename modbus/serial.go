@@ -14,10 +14,11 @@ const (
 	minRTUSize   = 2 + crcSize
 	maxRTUSize   = maxLength + crcSize
 	maxASCIISize = len(":\r\n") + 2*(maxLength+1)
-	// maxNoise is how many bytes may come before an RTU frame. A line that is
-	// not biased yields one or two when its driver turns on.
-	maxNoise = 3
 )
+
+// MaxNoise is how many bytes may come before an RTU frame. A line that is not
+// biased yields one or two when its driver turns on.
+const MaxNoise = 3
 
 // A Telegram is one message of a serial line, in RTU or ASCII framing.
 type Telegram struct {
@@ -60,17 +61,26 @@ func AppendRTU(dst []byte, unit uint8, pdu []byte) []byte {
 // a public function's reply ends where its length says, and only another's, or a
 // damaged one, needs the caller to say that the line has gone silent.
 func NextRTUReply(stream []byte, silent bool) (Telegram, int) {
-	size := rtuReplySize(stream)
+	return nextRTU(stream, silent, rtuReplySize)
+}
+
+// NextRTURequest is NextRTUReply for the other direction.
+func NextRTURequest(stream []byte, silent bool) (Telegram, int) {
+	return nextRTU(stream, silent, rtuRequestSize)
+}
+
+func nextRTU(stream []byte, silent bool, statedSize func([]byte) int) (Telegram, int) {
+	size := statedSize(stream)
 	whole := size > 0 && size <= len(stream)
 	if whole && crc(stream[:size]) == 0 {
 		return rtuTelegram(stream[:size], true), size
 	}
-	overlong := len(stream) > maxNoise+maxRTUSize
+	overlong := len(stream) > MaxNoise+maxRTUSize
 	if !silent && !overlong {
 		return Telegram{}, 0
 	}
-	for noise := 0; noise <= maxNoise && noise+minRTUSize <= len(stream); noise++ {
-		if frame := stream[noise:]; len(frame) <= maxRTUSize && rtuReplySize(frame) <= len(frame) && crc(frame) == 0 {
+	for noise := 0; noise <= MaxNoise && noise+minRTUSize <= len(stream); noise++ {
+		if frame := stream[noise:]; len(frame) <= maxRTUSize && statedSize(frame) <= len(frame) && crc(frame) == 0 {
 			return rtuTelegram(frame, true), len(stream)
 		}
 	}
@@ -107,6 +117,38 @@ func rtuReplySize(stream []byte) int {
 			return 0
 		}
 		data = 1
+	}
+	return min(minRTUSize+data, maxRTUSize)
+}
+
+// rtuRequestSize returns the size that a request states, or 0 if it states none.
+func rtuRequestSize(stream []byte) int {
+	if len(stream) < minRTUSize {
+		return minRTUSize
+	}
+	countedAfter := func(fixed int) int {
+		if len(stream) <= 2+fixed {
+			return fixed + 1
+		}
+		return fixed + 1 + int(stream[2+fixed])
+	}
+	data := 0
+	switch stream[1] {
+	case ReadExceptionStatus, GetEventCounter, GetEventLog, ReportServerID:
+	case ReadFIFOQueue:
+		data = 2
+	case ReadCoils, ReadDiscreteInputs, ReadHoldingRegisters, ReadInputRegisters, WriteCoil, WriteRegister:
+		data = 4
+	case MaskWriteRegister:
+		data = 6
+	case ReadFileRecord, WriteFileRecord:
+		data = countedAfter(0)
+	case WriteCoils, WriteRegisters:
+		data = countedAfter(4)
+	case ReadWriteRegisters:
+		data = countedAfter(8)
+	default:
+		return 0
 	}
 	return min(minRTUSize+data, maxRTUSize)
 }

@@ -48,6 +48,22 @@ func TestRTUReplies(t *testing.T) {
 	}
 }
 
+func TestRTURequestsInAnyPieces(t *testing.T) {
+	for _, e := range exchanges {
+		pdu := unhex(e.request)
+		frame := AppendRTU(nil, 9, pdu)
+		if got, n := NextRTURequest(frame, true); n != len(frame) || !got.Intact || !bytes.Equal(got.PDU, pdu) {
+			t.Errorf("%s gave %+v of %d bytes", e.request, got, n)
+		}
+		want := fmt.Sprint(Telegram{9, pdu, true})
+		for piece := 1; rtuRequestSize(frame) > 0 && piece <= 2*len(frame); piece++ {
+			if got := cut(bytes.Repeat(frame, 2), piece, func(b []byte) (Telegram, int) { return NextRTURequest(b, false) }); !slices.Equal(got, []string{want, want}) {
+				t.Errorf("%s in pieces of %d gave %v", e.request, piece, got)
+			}
+		}
+	}
+}
+
 // cut returns the telegrams of a stream that arrives in pieces of the given size.
 func cut(stream []byte, piece int, next func([]byte) (Telegram, int)) (found []string) {
 	var unread []byte
@@ -64,8 +80,10 @@ func cut(stream []byte, piece int, next func([]byte) (Telegram, int)) (found []s
 func checkSerial(t *testing.T, stream []byte, piece uint8) {
 	t.Helper()
 	for _, silent := range []bool{false, true} {
-		if got, n := NextRTUReply(stream, silent); got.Intact && !bytes.HasSuffix(stream[:n], AppendRTU(nil, got.Unit, got.PDU)) {
-			t.Fatalf("% x does not encode to itself as RTU", stream[:n])
+		for _, next := range []func([]byte, bool) (Telegram, int){NextRTUReply, NextRTURequest} {
+			if got, n := next(stream, silent); got.Intact && !bytes.HasSuffix(stream[:n], AppendRTU(nil, got.Unit, got.PDU)) {
+				t.Fatalf("% x does not encode to itself as RTU", stream[:n])
+			}
 		}
 	}
 	if got, n := NextASCII(bytes.Clone(stream)); got.Intact {
@@ -102,6 +120,7 @@ func TestMutatedTelegrams(t *testing.T) {
 func FuzzSerial(f *testing.F) {
 	for _, e := range exchanges {
 		f.Add(AppendRTU(nil, 1, unhex(e.reply)), uint8(0))
+		f.Add(AppendRTU(nil, 1, unhex(e.request)), uint8(1))
 		f.Add(AppendASCII(nil, 1, unhex(e.reply)), uint8(2))
 	}
 	f.Fuzz(checkSerial)

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -129,12 +130,21 @@ func mbpoll(t *testing.T) peer {
 	}
 }
 
+const debianPython = "/usr/bin/python3"
+
+var importPymodbus = sync.OnceValue(exec.Command(debianPython, "-c", "import pymodbus.client, serial_asyncio").Run)
+
+func pymodbusPython(t *testing.T) string {
+	t.Helper()
+	if importPymodbus() != nil {
+		testenv.Missing(t, "needs pymodbus and serial_asyncio for %s", debianPython)
+	}
+	return debianPython
+}
+
 func pymodbus(t *testing.T) peer {
 	t.Helper()
-	const python = "/usr/bin/python3" // where Debian's package is
-	if exec.Command(python, "-c", "import pymodbus.client").Run() != nil {
-		testenv.Missing(t, "needs pymodbus for %s", python)
-	}
+	python := pymodbusPython(t)
 	const script = `
 import sys
 from pymodbus.client import ModbusTcpClient

@@ -27,14 +27,11 @@ func (l *deviceList) add(n *yaml.Node) error {
 		tolerated  []string
 	)
 	const longest = 10 * time.Minute
-	err := keys{
+	err := withSerialKeys(&d.Endpoint, keys{
 		"name":          value(&d.Name, text),
 		"listen":        values(&d.Listen, HostPort),
 		"address":       value(&d.Address, deviceAddress),
-		"serial":        value(&d.Serial.Port, text),
-		"baud":          value(&d.Serial.Baud, integer(50, 4_000_000)),
-		"format":        value(&d.Serial.Format, serialFormat),
-		"framing":       value(&d.Framing, oneOf(map[string]proxy.Framing{"tcp": proxy.TCP, "rtu": proxy.RTU, "ascii": proxy.ASCII})),
+		"serial_master": setSerialMaster(&d.Master),
 		"known_as":      value(&d.KnownAs, ipAddress),
 		"connection":    value(&connection, oneOf(map[string]string{"shared": "shared", "per-client": "per-client"})),
 		"in_flight":     value(&d.InFlight, integer(1, proxy.MaxInFlight)),
@@ -43,7 +40,7 @@ func (l *deviceList) add(n *yaml.Node) error {
 		"pause":         value(&d.Pause, duration(0, longest)),
 		"quiet":         value(&d.Quiet, duration(time.Millisecond, longest)),
 		"tolerate":      values(&tolerated, oneOf(map[string]string{"transaction": "transaction", "unit": "unit"})),
-	}.set(n)
+	}).set(n)
 	if err != nil {
 		return err
 	}
@@ -56,14 +53,12 @@ func (l *deviceList) add(n *yaml.Node) error {
 		err = errors.New("a device needs either an address or a serial port")
 	case !serial && d.Serial != proxy.Serial{}:
 		err = errors.New("baud and format belong to a serial port; set them in the converter, and remove them here")
-	case serial && d.Framing == proxy.TCP:
-		err = errors.New("a serial port cannot have tcp framing; choose rtu or ascii")
 	case serial && connection == "per-client":
 		err = errors.New("a serial port cannot be opened once for each client; remove connection")
-	case filled.Framing == proxy.RTU && strings.HasPrefix(d.Serial.Format, "7"):
-		err = errors.New("rtu framing needs 8 data bits; choose a format such as 8E1, or ascii framing")
 	case filled.OneAtATime() && d.InFlight > 1:
 		err = errors.New("with rtu or ascii framing, or with tolerate, only one request can be in flight; remove in_flight")
+	case serial:
+		err = checkSerial(&d.Endpoint)
 	}
 	if err != nil {
 		return lineError{n.Line, err}
@@ -75,12 +70,44 @@ func (l *deviceList) add(n *yaml.Node) error {
 	return nil
 }
 
+func withSerialKeys(e *proxy.Endpoint, k keys) keys {
+	k["serial"] = value(&e.Serial.Port, text)
+	k["baud"] = value(&e.Serial.Baud, integer(50, 4_000_000))
+	k["format"] = value(&e.Serial.Format, serialFormat)
+	k["framing"] = value(&e.Framing, oneOf(map[string]proxy.Framing{"tcp": proxy.TCP, "rtu": proxy.RTU, "ascii": proxy.ASCII}))
+	return k
+}
+
+func checkSerial(e *proxy.Endpoint) error {
+	switch {
+	case e.Serial.Port == "":
+		return errors.New("the port is missing; add serial, such as /dev/ttyUSB0")
+	case e.Framing == proxy.TCP:
+		return errors.New("a serial port cannot have tcp framing; choose rtu or ascii")
+	case e.Framing != proxy.ASCII && strings.HasPrefix(e.Serial.Format, "7"):
+		return errors.New("rtu framing needs 8 data bits; choose a format such as 8E1, or ascii framing")
+	}
+	return nil
+}
+
+func setSerialMaster(m *proxy.SerialMaster) setter {
+	return func(n *yaml.Node) error {
+		if err := withSerialKeys(&m.Endpoint, keys{"known_as": value(&m.KnownAs, ipAddress)}).set(n); err != nil {
+			return err
+		}
+		if err := checkSerial(&m.Endpoint); err != nil {
+			return lineError{n.Line, err}
+		}
+		return nil
+	}
+}
+
 // check finds the mistakes that lie between devices.
 func (l *deviceList) check() error {
 	transparent := slices.DeleteFunc([]string{l.settings.TProxy, l.settings.Redirect}, func(s string) bool { return s == "" })
-	listeners := slices.Clone(transparent)
+	listeners, ports := slices.Clone(transparent), map[string]bool{}
 	for i, d := range l.settings.Devices {
-		if len(d.Listen) == 0 && (len(transparent) == 0 || !d.Address.IsValid()) {
+		if len(d.Listen) == 0 && d.Master.Serial.Port == "" && (len(transparent) == 0 || !d.Address.IsValid()) {
 			return errorAt(l.nodes[i], "no client can reach %s; give it a listen address, such as \":5020\"", d.Name)
 		}
 		for _, address := range d.Listen {
@@ -98,6 +125,12 @@ func (l *deviceList) check() error {
 			case d.KnownAs == other.KnownAs:
 				return errorAt(l.nodes[i], "the model knows devices by IP address, and could not tell this one from that of line %d; give it an unused one as known_as", line)
 			}
+		}
+		for _, port := range []string{d.Serial.Port, d.Master.Serial.Port} {
+			if ports[port] {
+				return errorAt(l.nodes[i], "%q is used twice; a master and a device each need a serial port of their own", port)
+			}
+			ports[port] = port != ""
 		}
 	}
 	for i, d := range l.settings.Devices {

@@ -44,7 +44,10 @@ func (l *links) announce(c *config.Config) {
 	if e := c.EtherCAT; e != nil {
 		l.log.Info("bridging EtherCAT", "master", e.Bridge.Master, "slaves", e.Bridge.Slaves, "mode", c.Mode)
 	}
-	for _, d := range l.health().Devices {
+	for i, d := range l.health().Devices {
+		if port := c.Modbus.Devices[i].Master.Serial.Port; port != "" {
+			d.Listen = append(d.Listen, port)
+		}
 		if len(d.Listen) > 0 {
 			l.log.Info("listening", "address", strings.Join(d.Listen, ","), "device", d.Name, "mode", c.Mode)
 		} else {

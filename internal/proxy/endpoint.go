@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.bug.st/serial"
+
+	"icsdqn/modbus"
 )
 
 // turnaround is how long devices get to carry out a broadcast.
@@ -18,7 +20,10 @@ func (e *Endpoint) open(ctx context.Context, timeout time.Duration) (io.ReadWrit
 	if e.Address.IsValid() {
 		return (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", e.Address.String())
 	}
-	s := e.Serial
+	return e.Serial.open()
+}
+
+func (s Serial) open() (serial.Port, error) {
 	port, err := serial.Open(s.Port, &serial.Mode{
 		BaudRate: s.Baud,
 		DataBits: int(s.Format[0] - '0'),
@@ -51,11 +56,22 @@ func (e *Endpoint) transmission(characters int) time.Duration {
 // characters are lost in a USB adapter, which holds bytes back for 16 ms.
 func (e *Endpoint) silence() time.Duration { return 20*time.Millisecond + e.transmission(4) }
 
-// pause is how long the line rests between two messages.
-func (d *Device) pause() time.Duration {
-	if d.Framing != RTU || d.Serial.Baud == 0 {
-		return d.Pause
+// gap is the least silence between two frames.
+func (e *Endpoint) gap() time.Duration {
+	if e.Framing != RTU || e.Serial.Baud == 0 {
+		return 0
 	}
 	// The standard asks for 3.5 characters, and for 1.75 ms above 19,200 baud.
-	return max(d.Pause, d.transmission(7)/2, 1750*time.Microsecond)
+	return max(e.transmission(7)/2, 1750*time.Microsecond)
+}
+
+// pause is how long the line rests between two messages.
+func (d *Device) pause() time.Duration { return max(d.Pause, d.gap()) }
+
+// appendTelegram appends a frame of a serial line.
+func (e *Endpoint) appendTelegram(dst []byte, unit uint8, pdu []byte) []byte {
+	if e.Framing == ASCII {
+		return modbus.AppendASCII(dst, unit, pdu)
+	}
+	return modbus.AppendRTU(dst, unit, pdu)
 }

@@ -53,15 +53,11 @@ type reply struct {
 // frame adds a request to the outbox.
 func (k *link) frame(c *call) {
 	k.asker = c.session
-	switch k.Framing {
-	case TCP:
+	if k.Framing == TCP {
 		k.outbox = modbus.AppendFrame(k.outbox, c.wireID, c.Unit, c.request)
 		return
-	case RTU:
-		k.outbox = modbus.AppendRTU(k.outbox, c.Unit, c.request)
-	case ASCII:
-		k.outbox = modbus.AppendASCII(k.outbox, c.Unit, c.request)
 	}
+	k.outbox = k.appendTelegram(k.outbox, c.Unit, c.request)
 	k.inbox = k.inbox[:0] // what came before a request is no part of its reply
 }
 

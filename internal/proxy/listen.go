@@ -113,6 +113,12 @@ func (p *Proxy) startListeners() {
 			p.running.Go(func() { p.accept(l) })
 		}
 	}
+	for _, d := range p.devices {
+		if !d.hasMaster && d.settings.Load().Master.Serial.Port != "" {
+			d.hasMaster = true
+			p.running.Go(func() { p.serveMaster(d) })
+		}
+	}
 }
 
 func (p *Proxy) accept(l *listener) {
@@ -144,6 +150,12 @@ func (p *Proxy) admit(l *listener, conn *net.TCPConn) bool {
 		p.log.warn("too many connections; refused a new one", "client", client)
 		return false
 	}
+	p.startSession(d, conn, client)
+	return true
+}
+
+// startSession needs p.mu held.
+func (p *Proxy) startSession(d *device, conn net.Conn, client netip.AddrPort) {
 	s := newSession(p, d, conn, client)
 	p.sessions[s] = struct{}{}
 	p.perClient[client.Addr()]++
@@ -157,7 +169,6 @@ func (p *Proxy) admit(l *listener, conn *net.TCPConn) bool {
 			delete(p.perClient, client.Addr())
 		}
 	})
-	return true
 }
 
 // route returns the device that a connection is for, or nil. Only configured

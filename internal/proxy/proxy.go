@@ -1,10 +1,11 @@
-// Package proxy relays Modbus between TCP clients and devices, and lets a
+// Package proxy relays Modbus between clients and devices, and lets a
 // judge stop any request or reply. It knows nothing of how the judge decides.
 //
 // A listener (listen.go) gives each client a session (session.go), with a queue
 // of the requests that it is owed a reply to (queue.go). Those that pass go to
 // a line (line.go), which is the session's own or shared by all. A line decides
-// what is sent when, over one connection to the device at a time (link.go).
+// what is sent when, over one connection to the device at a time (link.go). A
+// client on a serial port (master.go) gets a session like any other.
 //
 // Locks are taken in the order Proxy, line, session, peer.
 package proxy
@@ -43,8 +44,9 @@ type Proxy struct {
 // A device is the part of a Device that outlives a change of its settings.
 type device struct {
 	*vitals
-	settings atomic.Pointer[Device]
-	shared   *line
+	settings  atomic.Pointer[Device]
+	shared    *line
+	hasMaster bool // serveMaster runs; guarded by the Proxy's lock
 	// When stopping ends no more requests are taken, and when stopped ends no
 	// more replies are awaited.
 	stopping, stopped context.Context

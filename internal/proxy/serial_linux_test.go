@@ -117,3 +117,47 @@ func TestMissingSerialPort(t *testing.T) {
 	client.want(exception(1, 3, modbus.NoPath))
 	r.wantLog("check the port", 1)
 }
+
+func TestSerialMaster(t *testing.T) {
+	for name, framing := range map[string]Framing{"rtu": RTU, "ascii": ASCII} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			path, far := testenv.SerialPort(t)
+			_ = far.SetDeadline(time.Now().Add(3 * patient))
+			port := Endpoint{Serial: Serial{Port: path}, Framing: framing}
+			withMaster := func(_ *Settings, d *Device) { d.Master.Endpoint = port }
+			r, master := newRig(t, patient, withMaster), &cable{t, far, port.appendTelegram}
+			// What is sent before the port is open is lost, so this waits for noise to be noticed.
+			for i := 0; i < 100 && r.proxy.Health().Devices[0].Failures[BadChecksum] == 0; i++ {
+				master.send([]byte(":noise\r\n"))
+				time.Sleep(hasty / 3)
+			}
+			time.Sleep(hasty / 3)
+
+			master.send(master.encode(write(0, forbidden)))
+			master.want(exception(0, 6, modbus.IllegalFunction))
+			broadcast := modbus.AppendFrame(nil, 0, 0, []byte{6, 0, 1, 0, 1})
+			master.send(master.encode(broadcast))
+			device := r.accept()
+			device.send(device.next())
+
+			// The master gives up on one request, and must not get its reply for the next.
+			master.send(master.encode(read(0, 10)))
+			abandoned := device.next()
+			master.send(master.encode(read(0, 20)))
+			awaited := device.next()
+			master.send([]byte{0}) // its driver turns off
+			device.send(answer(abandoned), answer(awaited))
+			master.want(reading(0, 20))
+
+			r.apply(withMaster, func(s *Settings, _ *Device) { s.Actions.Blocked = Reset })
+			master.send(master.encode(write(0, forbidden)))
+			device.wantClosed()
+			vendor := modbus.AppendFrame(nil, 0, unit, []byte{65, 1, 2, 3})
+			master.send(master.encode(vendor))
+			device = r.accept()
+			device.send(device.next())
+			master.want(vendor)
+		})
+	}
+}

@@ -31,7 +31,7 @@ var (
 type session struct {
 	proxy   *Proxy
 	device  *device
-	conn    *net.TCPConn
+	conn    net.Conn
 	client  *peer
 	address netip.AddrPort
 	own     *line // used unless the device's line is shared
@@ -55,7 +55,7 @@ type session struct {
 	toClient []byte
 }
 
-func newSession(p *Proxy, d *device, conn *net.TCPConn, address netip.AddrPort) *session {
+func newSession(p *Proxy, d *device, conn net.Conn, address netip.AddrPort) *session {
 	s := &session{
 		proxy: p, device: d, conn: conn, client: p.newPeer(conn), address: address, own: newLine(p, d, false),
 		ended: make(chan struct{}), buffer: make([]byte, readBufferSize),
@@ -88,8 +88,8 @@ func (s *session) run() {
 	if s.client.awaitFlush(); s.client.stalled.Load() {
 		s.fail(SlowClient, "closed a connection that did not take its replies")
 	}
-	if reset {
-		_ = s.conn.SetLinger(0) // without it, the connection merely closes
+	if tcp, ok := s.conn.(*net.TCPConn); ok && reset {
+		_ = tcp.SetLinger(0) // without it, the connection merely closes
 	}
 	_ = s.client.Close()
 }

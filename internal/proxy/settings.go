@@ -29,6 +29,7 @@ type Settings struct {
 type Device struct {
 	Name   string
 	Listen []string // host:port
+	Master SerialMaster
 	// KnownAs is the device's address in Records.
 	KnownAs netip.Addr
 	Endpoint
@@ -43,6 +44,13 @@ type Device struct {
 	// Pause after a request or a reply. Where replies do not say what they
 	// answer, nothing is sent for Quiet after a timeout.
 	ConnectDelay, Pause, Quiet time.Duration
+}
+
+// A SerialMaster is a client on a serial port. There is none without a Port.
+type SerialMaster struct {
+	Endpoint
+	// KnownAs is the client's address in Records.
+	KnownAs netip.Addr
 }
 
 // An Endpoint is what a connection to a device depends on.
@@ -82,12 +90,20 @@ func (e Endpoint) String() string {
 // OneAtATime reports whether replies say too little to tell two requests apart.
 func (e Endpoint) OneAtATime() bool { return e.Framing != TCP || e.AnyTransaction || e.AnyUnit }
 
+// withSerialDefaults fills in the defaults of the serial line standard.
+func (e Endpoint) withSerialDefaults() Endpoint {
+	if e.Serial.Port != "" {
+		e.Framing, e.Serial.Baud = cmp.Or(e.Framing, RTU), cmp.Or(e.Serial.Baud, 19200)
+		e.Serial.Format = cmp.Or(e.Serial.Format, map[Framing]string{RTU: "8E1", ASCII: "7E1"}[e.Framing])
+	}
+	return e
+}
+
 // WithDefaults returns d with what was left out filled in.
 func (d Device) WithDefaults() Device {
-	if d.Serial.Port != "" {
-		// The defaults of the serial line standard.
-		d.Framing, d.Serial.Baud = cmp.Or(d.Framing, RTU), cmp.Or(d.Serial.Baud, 19200)
-		d.Serial.Format = cmp.Or(d.Serial.Format, map[Framing]string{RTU: "8E1", ASCII: "7E1"}[d.Framing])
+	d.Endpoint, d.Master.Endpoint = d.withSerialDefaults(), d.Master.withSerialDefaults()
+	if d.Master.Serial.Port != "" {
+		d.Master.KnownAs = cmp.Or(d.Master.KnownAs, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	}
 	d.Framing = cmp.Or(d.Framing, TCP)
 	d.Name = cmp.Or(d.Name, d.Endpoint.String())
