@@ -245,13 +245,14 @@ type armWatch struct {
 	pose    *Pose
 	monitor *statemonitor.Monitor
 	epoch   time.Time
+	trail   *trail
 }
 
 func newArmWatch(a *Arm) *armWatch {
 	if a == nil {
 		return nil
 	}
-	w := &armWatch{pose: a.NewPose(), monitor: a.Monitor.NewMonitor()}
+	w := &armWatch{pose: a.NewPose(), monitor: a.Monitor.NewMonitor(), trail: newTrail(len(a.Wiring.Joints))}
 	// A joint that is left disabled must not keep the others from being watched.
 	for j, l := range a.Monitor.Limits() {
 		w.pose.Position[j] = (l.Min + l.Max) / 2
@@ -275,6 +276,7 @@ func (w *armWatch) judge(r *record.Record, v *Verdict) {
 		w.epoch = r.Time
 	}
 	arm := w.monitor.Judge(statemonitor.Sample{Time: r.Time.Sub(w.epoch).Seconds(), Position: w.pose.Position, Gripper: w.pose.Gripper})
+	w.trail.add(r.Time, arm.State, w.pose)
 	// A drive that the master disables in mid-motion looks like one that stops dead.
 	if arm.Alert == statemonitor.NoAlert || arm.Alert == statemonitor.TooSudden && w.pose.Disabled[arm.Joint] || v.Source == Rule {
 		return

@@ -14,14 +14,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2/maybe"
 
 	"icsdqn/checkpoints"
 	"icsdqn/internal/bridge"
 	"icsdqn/internal/config"
-	"icsdqn/internal/control"
 	"icsdqn/internal/guard"
 	"icsdqn/internal/hold"
 	"icsdqn/internal/learner"
@@ -176,7 +174,7 @@ func (m *motion) judge(r *record.Record, v *policy.Verdict) {
 	if registers == nil {
 		return
 	}
-	block, begins := registers.Judge(r, v.Block)
+	block, begins := registers.Judge(r, v)
 	if begins {
 		m.change()
 	} else if block && !v.Block {
@@ -260,34 +258,4 @@ func (m *motion) counts() guard.Counts {
 		return guard.Counts{}
 	}
 	return m.guard.Status().Counts
-}
-
-func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
-	m, err := g.motion, hold.ErrNotHeld
-	if registers := m.registers.Load(); registers != nil {
-		if err = registers.Release(); err == nil {
-			g.engine.Load().Released()
-			m.change()
-		}
-	}
-	if m.guard != nil && errors.Is(err, hold.ErrNotHeld) {
-		err = m.guard.Release(time.Now())
-	}
-	if err != nil {
-		return control.None{}, control.Refuse("not released: %v", err)
-	}
-	g.log.Info("released", "user", control.User(ctx))
-	return control.None{}, nil
-}
-
-func (g *Gateway) approveLayout(ctx context.Context, _ control.None) (control.Approval, error) {
-	if g.motion.guard == nil {
-		return control.Approval{}, control.Refuse("the gateway has no EtherCAT segment, so there is nothing to approve")
-	}
-	difference, err := g.motion.guard.Approve()
-	if err != nil {
-		return control.Approval{}, control.Refuse("%v", err)
-	}
-	g.log.Info("approved a changed layout", "user", control.User(ctx), "difference", difference)
-	return control.Approval{Difference: difference}, nil
 }

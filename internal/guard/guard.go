@@ -163,6 +163,9 @@ func (g *Guard) block(r *record.Record, v *policy.Verdict) (news bool) {
 			}
 		}
 	}
+	if h.Held() && !wasHeld {
+		h.Reason = v.Reason(r)
+	}
 	if news && h.Held() || h.Held() != wasHeld {
 		g.hooks.Changed()
 	}

@@ -162,6 +162,27 @@ func (g *Guard) Release(now time.Time) error {
 	return nil
 }
 
+// Obstacle returns what Release would, and releases nothing.
+func (g *Guard) Obstacle(now time.Time) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.hold() == nil {
+		return hold.ErrNotHeld
+	}
+	return g.hold().Obstacle(now)
+}
+
+// Trail returns the arm that is being watched, or nil, and its recent commands.
+func (g *Guard) Trail() (*policy.Arm, []policy.Waypoint) {
+	g.mu.Lock()
+	judging := g.judging
+	g.mu.Unlock()
+	if judging == nil {
+		return nil, nil
+	}
+	return judging.engine.Trail()
+}
+
 // Approve accepts the layout that the bus now has, and says how it differed.
 // The master's next request for Op then passes.
 func (g *Guard) Approve() (difference string, err error) {

@@ -37,6 +37,9 @@ type Output struct {
 // A Hold follows the commands that pass, and replaces those that must not. It
 // is not safe for concurrent use.
 type Hold struct {
+	// Reason is why the arm is held. It is kept with the Latch.
+	Reason string
+
 	decoder  *ethercat.Decoder
 	image    *ethercat.Image
 	settings Settings

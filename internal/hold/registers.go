@@ -16,11 +16,12 @@ import (
 // keep their last good values by themselves, so a hold is the refusal of every
 // further write. It is safe for concurrent use.
 type Registers struct {
-	mu    sync.Mutex
-	arm   *policy.Arm
-	sent  *policy.Pose // as the master last asked
-	held  []float64    // as last passed; NaN if never
-	since time.Time    // zero unless latched
+	mu     sync.Mutex
+	arm    *policy.Arm
+	sent   *policy.Pose // as the master last asked
+	held   []float64    // as last passed; NaN if never
+	since  time.Time    // zero unless latched
+	reason string
 }
 
 // Next returns the hold for a new model's arm: h, if that is wired the same,
@@ -32,7 +33,7 @@ func (h *Registers) Next(arm *policy.Arm, latch *Latch) *Registers {
 	h = &Registers{arm: arm, sent: arm.NewPose()}
 	h.held = slices.Clone(h.sent.Position)
 	if latch != nil {
-		h.since = latch.Since
+		h.since, h.reason = latch.Since, latch.Reason
 		for j, position := range latch.Positions {
 			if j < len(h.held) && position != nil {
 				h.held[j] = *position
@@ -42,17 +43,17 @@ func (h *Registers) Next(arm *policy.Arm, latch *Latch) *Registers {
 	return h
 }
 
-// Judge takes each Record with whether it is blocked already. It reports
+// Judge takes each Record with the verdict on it. It reports
 // whether the hold blocks it, and whether the hold begins with it.
-func (h *Registers) Judge(r *record.Record, blocked bool) (block, begins bool) {
+func (h *Registers) Judge(r *record.Record, v *policy.Verdict) (block, begins bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !h.sent.Touches(r) {
 		return false, false
 	}
 	h.sent.Read(r)
-	if begins = blocked && h.since.IsZero(); begins {
-		h.since = r.Time
+	if begins = v.Block && h.since.IsZero(); begins {
+		h.since, h.reason = r.Time, v.Reason(r)
 	}
 	if h.since.IsZero() {
 		copy(h.held, h.sent.Position)
@@ -68,6 +69,21 @@ const releaseTime = 20 * time.Millisecond
 func (h *Registers) Release() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	err := h.obstacle()
+	if err == nil {
+		h.since = time.Time{}
+	}
+	return err
+}
+
+// Obstacle returns what Release would, and releases nothing.
+func (h *Registers) Obstacle() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.obstacle()
+}
+
+func (h *Registers) obstacle() error {
 	if h.since.IsZero() {
 		return ErrNotHeld
 	}
@@ -76,7 +92,6 @@ func (h *Registers) Release() error {
 			return fmt.Errorf("joint %d is held at %.6g, and the master last wrote %.6g; have it write the held positions, then release", j+1, h.held[j], sent)
 		}
 	}
-	h.since = time.Time{}
 	return nil
 }
 
@@ -87,7 +102,7 @@ func (h *Registers) Latch() *Latch {
 	if h.since.IsZero() {
 		return nil
 	}
-	latch := &Latch{Since: h.since, Positions: make([]*float64, len(h.held))}
+	latch := &Latch{Since: h.since, Reason: h.reason, Positions: make([]*float64, len(h.held))}
 	for j, position := range h.held {
 		if !math.IsNaN(position) {
 			latch.Positions[j] = &position

@@ -23,6 +23,23 @@ const (
 // Release ends the hold and frees the pinned outputs. It refuses while the
 // master's commands would make a drive jump.
 func (h *Hold) Release(now time.Time) error {
+	if err := h.Obstacle(now); err != nil {
+		return err
+	}
+	h.latched = false
+	for n := range h.axes {
+		if a := &h.axes[n]; a.held {
+			a.held, a.quick, a.step = false, false, 0
+		}
+	}
+	for i := range h.outputs {
+		h.outputs[i].pinned = false
+	}
+	return nil
+}
+
+// Obstacle returns what Release would, and releases nothing.
+func (h *Hold) Obstacle(now time.Time) error {
 	if h.keepUp(); !h.latched && len(h.Pinned()) == 0 {
 		return ErrNotHeld
 	}
@@ -35,15 +52,6 @@ func (h *Hold) Release(now time.Time) error {
 				return fmt.Errorf("drive %d %w", n, err)
 			}
 		}
-	}
-	h.latched = false
-	for n := range h.axes {
-		if a := &h.axes[n]; a.held {
-			a.held, a.quick, a.step = false, false, 0
-		}
-	}
-	for i := range h.outputs {
-		h.outputs[i].pinned = false
 	}
 	return nil
 }
@@ -84,6 +92,7 @@ func (h *Hold) Pinned() (names []string) {
 // drives: a restart disables them, and they are then held wherever they are.
 type Latch struct {
 	Since  time.Time   `json:"since"`
+	Reason string      `json:"reason"`
 	Drives []HeldDrive `json:"drives,omitempty"`
 	// Values is the last good commands, by the names of their points.
 	Values map[string]uint32 `json:"values,omitempty"`
@@ -103,7 +112,7 @@ func (h *Hold) Latch() *Latch {
 	if !h.latched {
 		return nil
 	}
-	latch := &Latch{Since: h.since, Values: map[string]uint32{}}
+	latch := &Latch{Since: h.since, Reason: h.Reason, Values: map[string]uint32{}}
 	for _, a := range h.axes {
 		if a.held {
 			latch.Drives = append(latch.Drives, HeldDrive{a.number, a.mode, a.quick})
@@ -122,7 +131,7 @@ func (h *Hold) Restore(latch *Latch) {
 	if latch == nil {
 		return
 	}
-	h.latched = false
+	h.latched, h.Reason = false, latch.Reason
 	h.Arm(latch.Since) // a joint that the latch does not know gets a quick stop
 	for i := range h.outputs {
 		h.outputs[i].good = latch.Values[h.image.Points[i].String()]

@@ -1,0 +1,105 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"icsdqn/internal/control"
+	"icsdqn/internal/hold"
+	"icsdqn/policy"
+)
+
+func (g *Gateway) getArm(context.Context, control.None) (a control.Arm, _ error) {
+	m := g.motion
+	m.mu.Lock()
+	wiring := m.settings.Arm
+	m.mu.Unlock()
+
+	var watched *policy.Arm
+	if m.guard != nil {
+		a.Segment = m.segment()
+		watched, a.Trail = m.guard.Trail()
+	}
+	if engine := g.engine.Load(); engine != nil && m.registers.Load() != nil {
+		watched, a.Trail = engine.Trail()
+	}
+	if watched != nil {
+		wiring, a.Watched, a.States = &watched.Wiring, true, watched.Monitor.Task().States
+	}
+	if wiring != nil {
+		a.Configured, a.Joints, a.Gripper = true, len(wiring.Joints), wiring.Gripper != nil
+	}
+	if a.Timeline = timeline(a.Trail); len(a.Timeline) > 0 {
+		a.State = a.Timeline[len(a.Timeline)-1].State
+	}
+	if latch := m.state().Latch; latch != nil {
+		a.Hold = &control.Hold{Since: latch.Since, Reason: latch.Reason}
+		if err := m.obstacle(); err != nil {
+			a.Hold.Obstacle = err.Error()
+		}
+	}
+	return a, nil
+}
+
+func (m *motion) segment() *control.Segment {
+	status, frames := m.guard.Status(), m.bridge.Counts()
+	s := &control.Segment{Forwarded: frames.Forwarded, Lost: frames.Lost, Pinned: status.Pinned, Mismatch: status.Mismatch}
+	if image := status.Image; image != nil {
+		s.Slaves, s.Drives = len(image.Layout.Slaves), len(image.Drives)
+	}
+	return s
+}
+
+func timeline(trail []policy.Waypoint) (spans []control.StateSpan) {
+	for _, p := range trail {
+		if len(spans) > 0 {
+			spans[len(spans)-1].To = p.Time
+		}
+		if len(spans) == 0 || spans[len(spans)-1].State != p.State {
+			spans = append(spans, control.StateSpan{State: p.State, From: p.Time, To: p.Time})
+		}
+	}
+	return spans
+}
+
+// obstacle returns what a release would be refused with.
+func (m *motion) obstacle() error {
+	if registers := m.registers.Load(); registers != nil && registers.Latch() != nil {
+		return registers.Obstacle()
+	}
+	if m.guard == nil {
+		return hold.ErrNotHeld
+	}
+	return m.guard.Obstacle(time.Now())
+}
+
+func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
+	m, err := g.motion, hold.ErrNotHeld
+	if registers := m.registers.Load(); registers != nil {
+		if err = registers.Release(); err == nil {
+			g.engine.Load().Released()
+			m.change()
+		}
+	}
+	if m.guard != nil && errors.Is(err, hold.ErrNotHeld) {
+		err = m.guard.Release(time.Now())
+	}
+	if err != nil {
+		return control.None{}, control.Refuse("not released: %v", err)
+	}
+	g.log.Info("released", "user", control.User(ctx))
+	return control.None{}, nil
+}
+
+func (g *Gateway) approveLayout(ctx context.Context, _ control.None) (control.Approval, error) {
+	if g.motion.guard == nil {
+		return control.Approval{}, control.Refuse("the gateway has no EtherCAT segment, so there is nothing to approve")
+	}
+	difference, err := g.motion.guard.Approve()
+	if err != nil {
+		return control.Approval{}, control.Refuse("%v", err)
+	}
+	g.log.Info("approved a changed layout", "user", control.User(ctx), "difference", difference)
+	return control.Approval{Difference: difference}, nil
+}
