@@ -1,7 +1,6 @@
 package features
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -37,8 +36,9 @@ type pointStudy struct {
 	longestStep float64 // between two samples with no gap between them
 	at          time.Time
 	interval    time.Duration
-	// arrivals counts how often the point changed to each value.
-	arrivals map[float64]int
+	// arrivals is the values that the point changed to, ascending. Of the first
+	// few, which are all of an enum's, lone holds those that came only once.
+	arrivals, lone []float64
 	// The range and the number of samples when half the baseline had passed.
 	earlySpan    float64
 	earlySamples int
@@ -81,11 +81,9 @@ func (s *pointStudy) add(p *Point, v float64, now time.Time) (changed bool) {
 	default:
 		changed = true
 		if p.Changes++; p.Changes == 1 {
-			s.arrivals = map[float64]int{s.last: 1}
+			s.arrive(s.last)
 		}
-		if len(s.arrivals) < maxValues {
-			s.arrivals[v]++
-		}
+		s.arrive(v)
 		p.Min, p.Max = min(p.Min, v), max(p.Max, v)
 		step := math.Abs(v - s.last)
 		if rise := p.advance(s.last, v); rise > 0 && (v > s.last || rise < step/8) {
@@ -102,6 +100,23 @@ func (s *pointStudy) add(p *Point, v float64, now time.Time) (changed bool) {
 	}
 	s.last = v
 	return changed
+}
+
+func (s *pointStudy) arrive(v float64) {
+	if len(s.arrivals) == maxValues {
+		return
+	}
+	at, seen := slices.BinarySearch(s.arrivals, v)
+	if !seen {
+		s.arrivals = slices.Insert(s.arrivals, at, v)
+	}
+	switch {
+	case len(s.arrivals) > maxEnumValues:
+	case seen:
+		s.lone = slices.DeleteFunc(s.lone, func(other float64) bool { return other == v })
+	default:
+		s.lone = append(s.lone, v)
+	}
 }
 
 // woken counts the block's share of Profile.Woken.
@@ -207,19 +222,13 @@ func (s *pointStudy) readMargin(p *Point, profile *Profile, options Options) flo
 }
 
 func (s *pointStudy) habits(p *Point, profile *Profile, written bool) *Habits {
-	values := slices.Sorted(maps.Keys(s.arrivals))
+	values := s.arrivals
 	h := &Habits{Step: s.steps.quantile(0.5), Grid: findGrid(values)}
 
 	// A value that is chosen from a few is a surprise if it is new. Good and
 	// Turing put the chance of that at the share of values seen only once.
 	if profile.Mature() && len(values) <= maxEnumValues && (written || p.Kind == Enum) {
-		once := 1.0
-		for _, count := range s.arrivals {
-			if count == 1 {
-				once++
-			}
-		}
-		h.Values, h.Surprise = values, logScale(float64(p.Changes)/once-1, 8)
+		h.Values, h.Surprise = values, logScale(float64(p.Changes)/float64(1+len(s.lone))-1, 8)
 	}
 
 	observed := max(profile.Observed.Seconds(), 1)
