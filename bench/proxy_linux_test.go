@@ -44,7 +44,7 @@ func compareRoundTrips(b *testing.B, routes []*route) {
 
 // BenchmarkProxyThroughput compares the round trips a second of 32 clients.
 func BenchmarkProxyThroughput(b *testing.B) {
-	const clients, polls = 32, 100
+	const clients, polls = 32, 25
 	onEachCourse(b, func(b *testing.B, c *course) {
 		routes := c.routes(tenRegisters())
 		pollers := map[*route][]*poller{}
@@ -82,20 +82,22 @@ func BenchmarkProxyShortConnections(b *testing.B) {
 	})
 }
 
+// compareRates goes by each route's median turn.
 func compareRates(b *testing.B, routes []*route, turns, eachTurn int, unit string, turn func(*route) error) {
-	spent := make([]time.Duration, len(routes))
+	spent := make([][]time.Duration, len(routes))
 	for b.Loop() {
 		for range turns {
 			for i, r := range routes {
 				start := time.Now()
 				must(b, turn(r))
-				spent[i] += time.Since(start)
+				spent[i] = append(spent[i], time.Since(start))
 			}
 		}
 	}
 	rates := make([]float64, len(routes))
 	for i := range routes {
-		rates[i] = float64(b.N*turns*eachTurn) / spent[i].Seconds()
+		slices.Sort(spent[i])
+		rates[i] = float64(eachTurn) / spent[i][len(spent[i])/2].Seconds()
 	}
 	reportRoutes(b, routes, rates, unit, "x")
 }

@@ -15,7 +15,7 @@ type dialogue struct {
 	*Conversation
 	exchanges map[record.Operation]*exchange
 	reaches   map[record.Operation]*reach // by operation without its spans
-	histories map[*Block][]history
+	histories map[*Block]blockHistory
 	recent    *exchange // the one in exchanges that was last asked for
 
 	asked   time.Time
@@ -33,13 +33,13 @@ type exchange struct {
 
 // A side is the points that one direction of an exchange carries.
 type side struct {
-	last      time.Time
-	span      record.Span
-	block     *Block
-	histories []history
-	from, to  int
-	webs      []webHistory
-	recent    []float32 // the window, if the profile has one
+	last  time.Time
+	span  record.Span
+	block *Block
+	blockHistory
+	from, to int
+	webs     []webHistory
+	recent   []float32 // the window, if the profile has one
 }
 
 // A reach is all the points that a client has used one function on. A request
@@ -59,7 +59,7 @@ func newDialogue(c *Conversation) *dialogue {
 		Conversation: c,
 		exchanges:    map[record.Operation]*exchange{},
 		reaches:      map[record.Operation]*reach{},
-		histories:    map[*Block][]history{},
+		histories:    map[*Block]blockHistory{},
 	}
 	for i := range c.Operations {
 		op := &c.Operations[i]
@@ -110,9 +110,22 @@ func (d *dialogue) exchange(op record.Operation) *exchange {
 	return nil
 }
 
-func (d *dialogue) historiesOf(b *Block) []history {
-	if d.histories[b] == nil {
-		d.histories[b] = make([]history, len(b.Points))
+// A blockHistory has an entry of each kind for every point of a Block.
+type blockHistory struct {
+	histories []history
+	rests     []rest
+}
+
+// A rest is the word on the wire that leaves a point's history idle. Most of a
+// long read rests, and these fit the cache where points and histories do not.
+type rest struct {
+	holds         bool
+	address, word uint16
+}
+
+func (d *dialogue) historiesOf(b *Block) blockHistory {
+	if d.histories[b].histories == nil {
+		d.histories[b] = blockHistory{make([]history, len(b.Points)), make([]rest, len(b.Points))}
 	}
 	return d.histories[b]
 }

@@ -60,11 +60,11 @@ func (d *Drillmaster) freeze(r *record.Record, s *series, interval time.Duration
 		return
 	}
 	dialogue, _ := d.tracker.lookUp(r, new(Finding))
-	histories := dialogue.historiesOf(s.block)
+	past := dialogue.historiesOf(s.block)
 	from, to := s.block.touched(r.Span())
 	for i := from; i < to; i++ {
 		if habits := s.block.Points[i].Habits; habits != nil && habits.LongestHold > 0 {
-			histories[i].held = habits.frozenAfter()
+			past.histories[i].held, past.rests[i] = habits.frozenAfter(), rest{}
 		}
 	}
 	r.Time = r.Time.Add(interval)

@@ -117,8 +117,9 @@ func (d *Drillmaster) forget(r *record.Record) {
 	dialogue, op := d.tracker.lookUp(r, new(Finding))
 	dialogue.asked, dialogue.backlog = time.Time{}, 0
 	*op = exchange{Operation: op.Operation}
-	for _, histories := range dialogue.histories {
-		clear(histories)
+	for _, past := range dialogue.histories {
+		clear(past.histories)
+		clear(past.rests)
 	}
 }
 

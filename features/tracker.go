@@ -117,7 +117,7 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 		if block == nil {
 			return // in the baseline this operation only ever failed
 		}
-		side.span, side.block, side.histories = span, block, d.historiesOf(block)
+		side.span, side.block, side.blockHistory = span, block, d.historiesOf(block)
 		side.from, side.to = block.touched(span)
 		side.webs = block.webHistories(span)
 	}
@@ -125,6 +125,11 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 	m := op.moment(side, r, state)
 	changes, trusted, cyclic := 0.0, false, span.Table.Cyclic()
 	for i := side.from; i < side.to; i++ {
+		resting := &side.rests[i]
+		if resting.holds && r.Values[uint32(resting.address)-span.Start] == float64(resting.word) {
+			continue
+		}
+		resting.holds = false
 		p, h := &side.block.Points[i], &side.histories[i]
 		v := p.value(span, r.Values, h, m.written)
 		if cyclic && math.IsNaN(v) {
@@ -136,6 +141,10 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 		}
 		// In a process image, an output that was never in use is known to be off.
 		if h.idle(p, v) || p.Samples == 0 && !p.Declared.limited() && (!cyclic || !m.written) {
+			if p.Type.Words() == 1 && (span.Table.HoldsBits() || span.Table.HoldsWords()) {
+				word := r.Values[p.Address-span.Start]
+				*resting = rest{word == float64(uint16(word)), uint16(p.Address), uint16(word)}
+			}
 			continue
 		}
 		before, changed := h.last, h.seen && !same(v, h.last)

@@ -31,6 +31,16 @@ func within(s record.Span, maxCount uint32) bool {
 	return s.Count >= 1 && s.Count <= maxCount && s.End() <= addressSpace
 }
 
+// bitsOf unpacks a byte, its lowest bit first.
+var bitsOf = func() (table [256][8]float64) {
+	for b := range table {
+		for i := range 8 {
+			table[b][i] = float64(b >> i & 1)
+		}
+	}
+	return table
+}()
+
 // decodeValues sets r.Values from a byte count and that many bytes, if they
 // hold exactly the points of span.
 func decodeValues(r *record.Record, span record.Span, data []byte) bool {
@@ -45,9 +55,10 @@ func decodeValues(r *record.Record, span record.Span, data []byte) bool {
 	data = data[1:]
 	values := slices.Grow(r.Values[:0], count)[:count]
 	if bits {
-		for i := range values {
-			values[i] = float64(data[i>>3] >> (i & 7) & 1)
+		for i, b := range data[:size-1] {
+			*(*[8]float64)(values[8*i:]) = bitsOf[b]
 		}
+		copy(values[8*(size-1):], bitsOf[data[size-1]][:])
 	} else {
 		for i := range values {
 			values[i] = float64(bigEndian.Uint16(data[2*i:]))
