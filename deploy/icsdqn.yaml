@@ -28,6 +28,16 @@ devices:
   #   baud: 9600
   #   format: 8E1
 
+# 'icsdqn console' prints the links that sign in. Off loopback it needs TLS.
+console:
+  listen: 127.0.0.1:8502
+  # certificate: console.crt
+  # key: console.key
+
+events:
+  file: /var/log/icsdqn/eve.json
+  # syslog: udp://192.0.2.50:514
+
 # The values below are the defaults.
 actions:
   blocked: exception

@@ -19,6 +19,7 @@ func main() {
 	root := &cobra.Command{
 		Use:           "icsdqn",
 		Short:         "A defensive gateway for industrial control networks",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -28,11 +29,13 @@ func main() {
 		// one command a line
 		approveCommand(),
 		armCommand(),
+		consoleCommand(),
 		decodeCommand(),
 		demoCommand(),
 		releaseCommand(),
 		runCommand(),
 		scanCommand(),
+		versionCommand(),
 	)
 
 	// Cobra has checked the command line by the time that it calls this.

@@ -29,13 +29,19 @@ func (o *operating) addTo(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("data", "config")
 }
 
+// folder returns the data folder that the flags name.
+func (o *operating) folder() (string, error) {
+	if o.file != "" {
+		return config.DataFolder(o.file)
+	}
+	return o.data, nil
+}
+
 // call asks the gateway that the flags name.
 func call[In, Out any](cmd *cobra.Command, o *operating, route control.Route[In, Out], in In) (out Out, err error) {
-	dir := o.data
-	if o.file != "" {
-		if dir, err = config.DataFolder(o.file); err != nil {
-			return out, err
-		}
+	dir, err := o.folder()
+	if err != nil {
+		return out, err
 	}
 	return route.Call(cmd.Context(), control.NewClient(dir, userName()), in)
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -112,10 +113,24 @@ func (s *Server) ReloadCertificate() error {
 // URL returns the console's address, without a path.
 func (s *Server) URL() string { return s.url }
 
-// Link returns an address that signs the account in to the console of this folder.
-func (k Keys) Link(a Account) (string, error) {
+// OperatorLink returns the link of the first operator, or the bare URL if there is none.
+func (s *Server) OperatorLink() string {
+	accounts, _ := s.keys.Accounts() // Listen has reported a bad file
+	if i := slices.IndexFunc(accounts, func(a Account) bool { return a.Role == Operator }); i >= 0 {
+		return accounts[i].Link(s.url)
+	}
+	return s.url
+}
+
+// Address returns the URL that the console of this folder last had.
+func (k Keys) Address() (string, error) {
 	address, err := os.ReadFile(filepath.Join(k.Dir, addressFile))
-	return strings.TrimSpace(string(address)) + SignInPath + "?key=" + url.QueryEscape(a.Key), err
+	return strings.TrimSpace(string(address)), err
+}
+
+// Link returns what signs the account in to the console at an address.
+func (a Account) Link(address string) string {
+	return address + SignInPath + "?key=" + url.QueryEscape(a.Key)
 }
 
 // Start serves the requests that are meant for this host and that no other

@@ -47,11 +47,14 @@ func SaveProposal(checkpoint string, profile *features.Profile) (path string, er
 		}
 	}
 	// Rules are a map of the plant, so the file is private.
-	if err := renameio.WriteFile(path, sealed(formatProposal(policy.Propose(profile))), 0o600); err != nil {
+	if err := renameio.WriteFile(path, sealed(Proposal(profile)), 0o600); err != nil {
 		return path, input.Explain("cannot write "+path, err)
 	}
 	return path, nil
 }
+
+// Proposal returns the text of the rules that a profile suggests.
+func Proposal(profile *features.Profile) []byte { return formatProposal(policy.Propose(profile)) }
 
 // sealed puts a line before body by which an edit shows.
 func sealed(body []byte) []byte {

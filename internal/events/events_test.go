@@ -18,7 +18,10 @@ import (
 	"icsdqn/record"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// lumberjack keeps a goroutine for each file until the process ends.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("gopkg.in/natefinch/lumberjack%2ev2.(*Logger).millRun"))
+}
 
 var refused = policy.Verdict{Alert: true, Block: true, Source: policy.Rule, Score: 0.25, Finding: features.Finding{Cause: features.UnknownOperation}}
 

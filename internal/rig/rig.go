@@ -65,13 +65,19 @@ func (r *Rig) Work(cycles int) error {
 
 // Train makes a model of what the Guard has seen in learn mode. Progress may be nil.
 func (r *Rig) Train(ctx context.Context, search statemonitor.Search, progress func(stage string, done, total int)) (*learner.Result, error) {
+	windows, settings := r.TakeLearned(search)
+	return learner.Train(ctx, windows, settings, progress)
+}
+
+// TakeLearned returns what Train would train on, and how.
+func (r *Rig) TakeLearned(search statemonitor.Search) ([]record.Window, learner.Settings) {
 	settings := learner.DefaultSettings().Frugal()
 	settings.Motion = learner.Motion{Image: r.Guard.Status().Image, Arm: sim.CellWiring(), Search: search}
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	windows := []record.Window{r.learned}
 	r.learned = record.Window{}
-	r.mu.Unlock()
-	return learner.Train(ctx, windows, settings, progress)
+	return windows, settings
 }
 
 // TakeAlerts returns the alerts since the last call.

@@ -80,6 +80,9 @@ func (a *Arm) Perform(steps ...statemonitor.State) statemonitor.Run {
 	return a.run
 }
 
+// ResumeAt makes the next steps start where the arm was stopped.
+func (a *Arm) ResumeAt(radians [ArmJoints]float64) { a.at, a.lowered = radians, false }
+
 func (a *Arm) between(low, high float64) float64 { return low + (high-low)*a.random.Float64() }
 
 // reach goes above a spot near the given one, and down to it.
