@@ -4,20 +4,30 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
 
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
+	"icsdqn/internal/sim"
 	"icsdqn/policy"
 	"icsdqn/statemonitor"
 )
 
 // cellModel is learned from 20 cycles of the simulated arm at 1 kHz, with the
 // default settings.
-var cellModel = sync.OnceValues(func() (*policy.Model, error) {
-	r := rig.New(1, time.Millisecond)
+var cellModel = sync.OnceValues(func() (*policy.Model, error) { return learnCell(sim.ArmJoints, time.Millisecond) })
+
+func newCell(seed uint64, drives int, cycle time.Duration) *rig.Rig {
+	r := rig.New(seed, cycle)
+	r.AddDrives(drives - sim.ArmJoints)
+	return r
+}
+
+func learnCell(drives int, cycle time.Duration) (*policy.Model, error) {
+	r := newCell(1, drives, cycle)
 	if err := r.PowerUp(); err != nil {
 		return nil, err
 	}
@@ -29,7 +39,7 @@ var cellModel = sync.OnceValues(func() (*policy.Model, error) {
 		return nil, err
 	}
 	return result.Model, nil
-})
+}
 
 func must(b *testing.B, err error) {
 	b.Helper()
@@ -76,37 +86,61 @@ func untouched(b *testing.B, r *rig.Rig) {
 func BenchmarkInspectFrame(b *testing.B) {
 	for _, timing := range []string{"steady", "late"} {
 		b.Run(timing, func(b *testing.B) {
-			var sent, answers [][]byte
-			source := rig.New(3, time.Millisecond)
-			must(b, source.PowerUp())
-			source.Exchange = func(at time.Time, frame []byte) error {
-				sent = append(sent, slices.Clone(frame))
-				source.Process(at, frame)
-				answers = append(answers, slices.Clone(frame))
-				return nil
-			}
-			must(b, source.Work(4))
-
-			r, send := enforcingCell(b), func() {}
-			var out, back time.Duration
-			frames := 0
-			for b.Loop() {
-				i := frames % len(sent)
-				if frames++; timing == "late" {
-					r.Now = r.Now.Add(time.Duration(1010+frames%16*10) * time.Microsecond)
-				}
-				r.Now = r.Now.Add(time.Millisecond)
-				start := time.Now()
-				r.Guard.Outgoing(r.Now, sent[i])
-				between := time.Since(start)
-				r.Guard.Returning(r.Now, answers[i], send)
-				out, back = out+between, back+time.Since(start)-between
-			}
-			noAlerts(b, r)
-			b.ReportMetric(float64(out.Nanoseconds())/float64(frames), "ns/frame")
-			b.ReportMetric(float64(back.Nanoseconds())/float64(frames), "ns/answer")
+			model, err := cellModel()
+			must(b, err)
+			inspect(b, model, newCell(3, sim.ArmJoints, time.Millisecond), timing == "late")
 		})
 	}
+}
+
+// BenchmarkInspectDrives is BenchmarkInspectFrame/late for longer chains, with
+// every drive a joint. The cycle is 4 ms, which keeps the training short.
+func BenchmarkInspectDrives(b *testing.B) {
+	const cycle = 4 * time.Millisecond
+	for _, drives := range []int{8, 16, 32, 64} {
+		b.Run(strconv.Itoa(drives), func(b *testing.B) {
+			model, err := learnCell(drives, cycle)
+			must(b, err)
+			b.ReportMetric(inspect(b, model, newCell(3, drives, cycle), true)/float64(drives), "ns/drive")
+		})
+	}
+}
+
+// inspect records some of a cell's work, and has its Guard judge that again
+// and again. It returns the nanoseconds for an outgoing frame.
+func inspect(b *testing.B, model *policy.Model, r *rig.Rig, late bool) float64 {
+	must(b, r.Guard.Judge(model, policy.Enforce, guard.Options{}, nil))
+	must(b, r.PowerUp())
+	var sent, answers [][]byte
+	start := r.Now
+	r.Exchange = func(at time.Time, frame []byte) error {
+		sent = append(sent, slices.Clone(frame))
+		r.Process(at, frame)
+		answers = append(answers, slices.Clone(frame))
+		return nil
+	}
+	must(b, r.Work(4))
+
+	var out, back time.Duration
+	now, frames, send := start, 0, func() {}
+	b.ReportAllocs()
+	for b.Loop() {
+		i := frames % len(sent)
+		if frames++; late {
+			now = now.Add(r.Cycle * time.Duration(101+frames%16) / 100)
+		}
+		now = now.Add(r.Cycle)
+		start := time.Now()
+		r.Guard.Outgoing(now, sent[i])
+		between := time.Since(start)
+		r.Guard.Returning(now, answers[i], send)
+		out, back = out+between, back+time.Since(start)-between
+	}
+	noAlerts(b, r)
+	perFrame := float64(out.Nanoseconds()) / float64(frames)
+	b.ReportMetric(perFrame, "ns/frame")
+	b.ReportMetric(float64(back.Nanoseconds())/float64(frames), "ns/answer")
+	return perFrame
 }
 
 // BenchmarkShift runs eight simulated hours at 1 kHz over the in-memory link.

@@ -50,6 +50,9 @@ func NewLearningDecoder(given *Layout) *Decoder {
 // Learn makes the Decoder take its layout from the start-ups that it sees.
 func (dec *Decoder) Learn() {
 	dec.learning, dec.change = true, Unchanged
+	for _, st := range dec.everSeen {
+		st.checked, st.change = st.checked && st.change == Unchanged, Unchanged
+	}
 	if dec.image != nil {
 		dec.use(dec.layout)
 	}

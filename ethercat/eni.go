@@ -1,6 +1,7 @@
 package ethercat
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/xml"
 	"errors"
@@ -14,9 +15,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// maxENISize is several times the size of a file for a thousand drives.
-const maxENISize = 256 << 20
 
 type eniFile struct {
 	XMLName xml.Name
@@ -57,6 +55,8 @@ type eniPDO struct {
 		Index, SubIndex, BitLen eniNumber
 		Name, DataType          string
 	} `xml:"Entry"`
+
+	undescribed bool // the file gives only its index
 }
 
 // An eniNumber is decimal, or hexadecimal after "#x".
@@ -88,7 +88,7 @@ func (b *eniBytes) UnmarshalText(text []byte) (err error) {
 // Tools disagree on what the file's offsets into the process image count from.
 // Its start-up commands are what the slaves receive, so those are played instead.
 func ReadENI(r io.Reader) (*Layout, error) {
-	decoder := xml.NewDecoder(transform.NewReader(io.LimitReader(r, maxENISize), unicode.BOMOverride(transform.Nop)))
+	decoder := xml.NewDecoder(transform.NewReader(&limitedText{Reader: r}, unicode.BOMOverride(transform.Nop)))
 	decoder.CharsetReader = func(name string, text io.Reader) (io.Reader, error) {
 		encoding, err := ianaindex.IANA.Encoding(name)
 		if encoding == nil || strings.HasPrefix(strings.ToLower(name), "utf") {
@@ -97,7 +97,10 @@ func ReadENI(r io.Reader) (*Layout, error) {
 		return encoding.NewDecoder().Reader(text), nil
 	}
 	var file eniFile
-	if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
+	err := xml.NewTokenDecoder(&limitedTokens{Decoder: decoder}).Decode(&file)
+	if limit, ok := errors.AsType[eniLimit](err); ok {
+		return nil, limit
+	} else if errors.Is(err, io.EOF) {
 		return nil, errors.New("not an ENI file: it holds no XML; export the configuration from the master's tool")
 	} else if err != nil {
 		return nil, fmt.Errorf("not a readable ENI file (%w); export it again from the master's tool", err)
@@ -115,6 +118,14 @@ func ReadENI(r io.Reader) (*Layout, error) {
 	}
 	if err := layout.Check(); err != nil {
 		return nil, fmt.Errorf("%w; export the ENI file again with the bus configured", err)
+	}
+	// Only now are the buffers known to be of a size that bounds their entries.
+	for i, s := range layout.Slaves {
+		for n, b := range s.Buffers {
+			if s.Buffers[n].PDOs, err = file.Slaves[i].pdos(b.SyncManager); err != nil {
+				return nil, fmt.Errorf("slave %d: %w; export the ENI file again", i, err)
+			}
+		}
 	}
 	return layout.withSettings(settings), nil
 }
@@ -150,41 +161,53 @@ func (s *eniSlave) slave() Slave {
 			}
 		}
 	}
-	slave := st.slave(Slave{Identity: Identity{Vendor: uint32(s.Vendor), Product: uint32(s.Product)}})
-	for i := range slave.Buffers {
-		slave.Buffers[i].PDOs = s.pdos(slave.Buffers[i].Number)
-	}
-	return slave
+	return st.slave(Slave{Identity: Identity{Vendor: uint32(s.Vendor), Product: uint32(s.Product)}})
 }
 
-// pdos returns a sync manager's PDOs: those that it lists, or else those that
-// name it.
-func (s *eniSlave) pdos(manager uint8) (pdos []PDO) {
-	all := slices.Concat(s.ProcessData.Outputs, s.ProcessData.Inputs)
-	for _, element := range s.ProcessData.Others {
-		if element.XMLName.Local != "Sm"+strconv.Itoa(int(manager)) {
-			continue
-		}
-		for _, index := range element.PDOs {
-			pdo := PDO{Index: uint16(index)}
-			if i := slices.IndexFunc(all, func(p eniPDO) bool { return p.Index == index }); i >= 0 {
-				pdo = all[i].pdo()
+// pdos returns a sync manager's PDOs, or nil if they do not fit its buffer.
+func (s *eniSlave) pdos(m SyncManager) (pdos []PDO, err error) {
+	assigned, bits := s.assigned(m.Number), eniNumber(0)
+	if len(assigned) > maxListed || slices.ContainsFunc(assigned, func(p *eniPDO) bool { return len(p.Entries) > maxListed }) {
+		return nil, fmt.Errorf("sync manager %d has more than %d PDOs, or a PDO as many entries", m.Number, maxListed)
+	}
+	for _, p := range assigned {
+		for _, e := range p.Entries {
+			if bits += min(max(e.BitLen, 0), 8*lengthMask); bits > 8*eniNumber(m.Length) {
+				return nil, nil
 			}
-			pdos = append(pdos, pdo)
 		}
+		pdos = append(pdos, p.pdo())
 	}
-	if pdos != nil {
-		return pdos
-	}
-	for _, p := range all {
-		if p.Manager != nil && *p.Manager == eniNumber(manager) {
-			pdos = append(pdos, p.pdo())
-		}
-	}
-	return pdos
+	return pdos, nil
 }
 
-func (p eniPDO) pdo() PDO {
+// assigned returns the PDOs that a sync manager lists, or else those that name it.
+func (s *eniSlave) assigned(manager uint8) []*eniPDO {
+	var listed, naming []*eniPDO
+	all, described := slices.Concat(s.ProcessData.Outputs, s.ProcessData.Inputs), map[eniNumber]*eniPDO{}
+	for i := range all {
+		p := &all[i]
+		if described[p.Index] = cmp.Or(described[p.Index], p); p.Manager != nil && *p.Manager == eniNumber(manager) {
+			naming = append(naming, p)
+		}
+	}
+	for _, element := range s.ProcessData.Others {
+		if element.XMLName.Local == "Sm"+strconv.Itoa(int(manager)) {
+			for _, index := range element.PDOs {
+				listed = append(listed, cmp.Or(described[index], &eniPDO{Index: index, undescribed: true}))
+			}
+		}
+	}
+	if listed == nil {
+		return naming
+	}
+	return listed
+}
+
+func (p *eniPDO) pdo() PDO {
+	if p.undescribed {
+		return PDO{Index: uint16(p.Index)}
+	}
 	namesSafety := func(name string) bool { return strings.Contains(strings.ToLower(name), "fsoe") }
 	pdo := PDO{Index: uint16(p.Index), Entries: []Entry{}, Safety: namesSafety(p.Name)}
 	for _, e := range p.Entries {

@@ -88,7 +88,9 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 		v.Alert, v.Source = true, DQN
 	}
 	rules, ordinary := e.rules.amend(&v, r)
-	e.arm.judge(r, &v)
+	if e.arm.judge(r, &v) && rules != nil {
+		v.Urgent = e.rules.alwaysPassing(rules, r, ordinary) != nil
+	}
 	if v.Alert && rules != nil {
 		v.Spared = e.rules.sparing(rules, &v, r, ordinary)
 	}

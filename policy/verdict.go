@@ -19,6 +19,9 @@ type Verdict struct {
 	Breach Breach
 	// Spared is the always-pass rule or exemption that keeps an alert from blocking.
 	Spared *Clause
+	// Urgent is set on a command to an arm that an always-pass rule covers,
+	// which no hold may refuse.
+	Urgent bool
 	// Inherited is set if the alert is on a reply, because of its request.
 	Inherited bool
 	// Arm is the state monitor's verdict, if that is the Source.

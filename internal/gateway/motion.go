@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -49,8 +50,10 @@ type motion struct {
 	path     string
 	changed  chan struct{} // holds at most one request to save
 
-	guard  *guard.Guard // nil without a segment
-	bridge *bridge.Bridge
+	guard     *guard.Guard // nil without a segment
+	bridge    *bridge.Bridge
+	ends      bridge.Config
+	inspector bridge.Inspector // the guard, which tests put on another clock
 	// registers holds an arm on Modbus.
 	registers atomic.Pointer[hold.Registers]
 
@@ -72,11 +75,12 @@ func openMotion(g *Gateway, c *config.Config) (*motion, error) {
 		Alert:   func(r *record.Record, v policy.Verdict) { g.alerts.Add(r, v) },
 		Changed: m.change,
 	})
+	m.ends, m.inspector = c.EtherCAT.Bridge, m.guard
 	// A thread that wakes with a frame must not wait for training to give up a
 	// processor of Go's scheduler.
 	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
 	var err error
-	m.bridge, err = bridge.Open(c.EtherCAT.Bridge)
+	m.bridge, err = bridge.Open(m.ends)
 	return m, err
 }
 
@@ -112,7 +116,7 @@ func checkMotion(c config.Motion, mode policy.Mode, model *policy.Model) error {
 
 // allows reports why use must not be called, if it must not.
 func (m *motion) allows(c config.Motion, mode policy.Mode, model *policy.Model) error {
-	if (c.EtherCAT == nil) != (m.guard == nil) || m.guard != nil && !reflect.DeepEqual(c.EtherCAT.Bridge, m.settings.EtherCAT.Bridge) {
+	if (c.EtherCAT == nil) != (m.guard == nil) || m.guard != nil && !reflect.DeepEqual(c.EtherCAT.Bridge, m.ends) {
 		return errors.New("the EtherCAT interfaces cannot change while the gateway runs; restart it, which stops the bus")
 	}
 	if m.state().Latch != nil && (mode == policy.Learn || (m.guard == nil || model.Bus == nil) && !onRegisters(model)) {
@@ -195,21 +199,30 @@ func (m *motion) serve(ctx context.Context) {
 	go func() {
 		defer close(forwarding)
 		if m.bridge != nil {
-			if err := m.bridge.Run(ctx, m.guard); err != nil {
+			m.log.Info("bridging EtherCAT", "master", m.ends.Master, "slaves", m.ends.Slaves)
+			if err := m.bridge.Run(ctx, m.inspector); err != nil {
 				m.log.Error("the EtherCAT bridge has stopped, and the bus with it", "error", err)
 			}
 		}
 		<-ctx.Done()
 	}()
-	if m.state().Latch != nil {
-		m.log.Warn(armHeld)
+	if latch := m.state().Latch; latch != nil {
+		m.log.Warn(armHeld, "because", latch.Reason)
 	}
+	losses := time.NewTicker(lossReportPeriod)
+	defer losses.Stop()
+	var lost uint64
 	for running := true; running || len(m.changed) > 0; {
 		select {
 		case <-forwarding:
 			running, forwarding = false, nil
 		case <-m.changed:
 			m.save()
+		case <-losses.C:
+			if m.bridge != nil && m.bridge.Counts().Lost > lost {
+				lost = m.bridge.Counts().Lost
+				m.log.Warn("frames could not be sent on; check the links, and that both interfaces have the same MTU", "total", lost)
+			}
 		}
 	}
 	m.close()
@@ -226,7 +239,7 @@ func (m *motion) close() {
 func (m *motion) save() {
 	state := m.state()
 	if state.Latch != nil {
-		m.log.Warn(armHeld)
+		m.log.Warn(armHeld, "because", state.Latch.Reason)
 	}
 	text, err := json.Marshal(savedMotion{motionVersion, state})
 	if err == nil {

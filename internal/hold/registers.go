@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +18,7 @@ type Registers struct {
 	mu     sync.Mutex
 	arm    *policy.Arm
 	sent   *policy.Pose // as the master last asked
-	held   []float64    // as last passed; NaN if never
+	passed *policy.Pose // as the device has it; NaN if never written
 	since  time.Time    // zero unless latched
 	reason string
 }
@@ -30,13 +29,12 @@ func (h *Registers) Next(arm *policy.Arm, latch *Latch) *Registers {
 	if h != nil && reflect.DeepEqual(h.arm.Wiring, arm.Wiring) {
 		return h
 	}
-	h = &Registers{arm: arm, sent: arm.NewPose()}
-	h.held = slices.Clone(h.sent.Position)
+	h = &Registers{arm: arm, sent: arm.NewPose(), passed: arm.NewPose()}
 	if latch != nil {
 		h.since, h.reason = latch.Since, latch.Reason
 		for j, position := range latch.Positions {
-			if j < len(h.held) && position != nil {
-				h.held[j] = *position
+			if j < len(h.passed.Position) && position != nil {
+				h.passed.Position[j] = *position
 			}
 		}
 	}
@@ -55,10 +53,10 @@ func (h *Registers) Judge(r *record.Record, v *policy.Verdict) (block, begins bo
 	if begins = v.Block && h.since.IsZero(); begins {
 		h.since, h.reason = r.Time, v.Reason(r)
 	}
-	if h.since.IsZero() {
-		copy(h.held, h.sent.Position)
+	if block = !h.since.IsZero() && !v.Urgent; !block {
+		h.passed.Read(r)
 	}
-	return !h.since.IsZero(), begins
+	return block, begins
 }
 
 // releaseTime is the travel, at a joint's top speed, that still counts as
@@ -88,8 +86,12 @@ func (h *Registers) obstacle() error {
 		return ErrNotHeld
 	}
 	for j, limits := range h.arm.Monitor.Limits() {
-		if sent := h.sent.Position[j]; !math.IsNaN(h.held[j]) && !(math.Abs(sent-h.held[j]) <= limits.Speed*releaseTime.Seconds()) {
-			return fmt.Errorf("joint %d is held at %.6g, and the master last wrote %.6g; have it write the held positions, then release", j+1, h.held[j], sent)
+		switch sent, held := h.sent.Position[j], h.passed.Position[j]; {
+		case math.IsNaN(held):
+		case math.IsNaN(sent):
+			return fmt.Errorf("joint %d is held at %.6g, and the master has not written it since the start; have it write the held positions, then release", j+1, held)
+		case math.Abs(sent-held) > limits.Speed*releaseTime.Seconds():
+			return fmt.Errorf("joint %d is held at %.6g, and the master last wrote %.6g; have it write the held positions, then release", j+1, held, sent)
 		}
 	}
 	return nil
@@ -102,9 +104,9 @@ func (h *Registers) Latch() *Latch {
 	if h.since.IsZero() {
 		return nil
 	}
-	latch := &Latch{Since: h.since, Reason: h.reason, Positions: make([]*float64, len(h.held))}
-	for j, position := range h.held {
-		if !math.IsNaN(position) {
+	latch := &Latch{Since: h.since, Reason: h.reason, Positions: make([]*float64, len(h.passed.Position))}
+	for j, position := range h.passed.Position {
+		if math.Abs(position) <= math.MaxFloat64 {
 			latch.Positions[j] = &position
 		}
 	}

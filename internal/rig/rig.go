@@ -72,7 +72,7 @@ func (r *Rig) Train(ctx context.Context, search statemonitor.Search, progress fu
 // TakeLearned returns what Train would train on, and how.
 func (r *Rig) TakeLearned(search statemonitor.Search) ([]record.Window, learner.Settings) {
 	settings := learner.DefaultSettings().Frugal()
-	settings.Motion = learner.Motion{Image: r.Guard.Status().Image, Arm: sim.CellWiring(), Search: search}
+	settings.Motion = learner.Motion{Image: r.Guard.Status().Image, Arm: r.Wiring(), Search: search}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	windows := []record.Window{r.learned}

@@ -17,7 +17,8 @@ type Cell struct {
 	Chain
 	Arm *Arm
 
-	ticks uint32
+	drives []int // their positions
+	ticks  uint32
 }
 
 // CountsPerRadian is the resolution of the joints' encoders, and GripperCounts
@@ -53,7 +54,21 @@ func NewCell(seed uint64, cycle time.Duration) *Cell {
 		Chain:  Chain{Watchdog: 100 * time.Millisecond},
 		Arm:    NewArm(seed, float64(time.Second)/float64(cycle)),
 	}
-	for _, angle := range armHome {
+	c.AddDrives(ArmJoints)
+	c.Slaves, c.Mappings = append(c.Slaves, newSlave(5001)), append(c.Mappings, Mapping{
+		Outputs: []ethercat.Entry{entry(Gripper, 16), entry(Lamp, 1), entry(Valve, 1), entry(0, 6)},
+		Safety:  []ethercat.Entry{entry(safetyCommand, 8), entry(SafeData, 8), entry(safetyChecksum, 16), entry(safetyConnection, 16)},
+		Inputs:  []ethercat.Entry{entry(0x6000_01, 8)},
+	})
+	return c
+}
+
+// AddDrives adds drives to the end of a cell that is switched off. Those beyond
+// the arm's joints repeat their movements.
+func (c *Cell) AddDrives(drives int) {
+	for range drives {
+		angle := armHome[len(c.drives)%ArmJoints]
+		c.drives = append(c.drives, len(c.Slaves))
 		s := newSlave(402)
 		s.Drive = &Drive{Position: counts(angle)}
 		c.Slaves, c.Mappings = append(c.Slaves, s), append(c.Mappings, Mapping{
@@ -65,20 +80,14 @@ func NewCell(seed uint64, cycle time.Duration) *Cell {
 			Inputs: []ethercat.Entry{entry(object(ethercat.Statusword), 16), entry(object(ethercat.ActualPosition), 32)},
 		})
 	}
-	c.Slaves, c.Mappings = append(c.Slaves, newSlave(5001)), append(c.Mappings, Mapping{
-		Outputs: []ethercat.Entry{entry(Gripper, 16), entry(Lamp, 1), entry(Valve, 1), entry(0, 6)},
-		Safety:  []ethercat.Entry{entry(safetyCommand, 8), entry(SafeData, 8), entry(safetyChecksum, 16), entry(safetyConnection, 16)},
-		Inputs:  []ethercat.Entry{entry(0x6000_01, 8)},
-	})
-	return c
 }
 
 func counts(radians float64) int32 { return int32(math.Round(radians * CountsPerRadian)) }
 
-// CellWiring returns where a Cell's arm is, in the units of an Arm.
-func CellWiring() *policy.Wiring {
+// Wiring returns where the arm is, in the units of an Arm.
+func (c *Cell) Wiring() *policy.Wiring {
 	w := &policy.Wiring{Gripper: &policy.Signal{Table: record.Outputs, Slave: Terminal, Object: Gripper, Scale: 1.0 / GripperCounts}}
-	for drive := range ArmJoints {
+	for drive := range c.drives {
 		w.Joints = append(w.Joints, policy.Signal{Table: record.DriveCommands, Drive: drive, Scale: 1.0 / CountsPerRadian})
 	}
 	return w
@@ -107,14 +116,14 @@ func (c *Cell) Enable() error {
 
 // SetAll gives one output of every drive the same value.
 func (c *Cell) SetAll(index uint16, value uint32) {
-	for drive := range ArmJoints {
+	for _, drive := range c.drives {
 		c.Set(drive, object(index), value)
 	}
 }
 
 // Adopt makes the actual positions the targets.
 func (c *Cell) Adopt() {
-	for drive := range ArmJoints {
+	for _, drive := range c.drives {
 		c.Set(drive, object(ethercat.TargetPosition), c.Get(drive, object(ethercat.ActualPosition)))
 	}
 }
@@ -130,8 +139,8 @@ func (c *Cell) Tick() error {
 
 // Aim sets the outputs to one of the Arm's commands.
 func (c *Cell) Aim(s statemonitor.Sample) {
-	for drive, angle := range s.Position {
-		c.Set(drive, object(ethercat.TargetPosition), uint32(counts(angle)))
+	for n, drive := range c.drives {
+		c.Set(drive, object(ethercat.TargetPosition), uint32(counts(s.Position[n%ArmJoints])))
 	}
 	c.Set(Terminal, Gripper, uint32(s.Gripper*GripperCounts))
 	c.Set(Terminal, Lamp, uint32(math.Round(s.Gripper)))

@@ -1,0 +1,51 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<EtherCATConfig Version="1.3">
+  <Config>
+    <Slave>
+      <Info><Name>Servoverstärker</Name><PhysAddr>1001</PhysAddr><VendorId>#x51</VendorId><ProductCode>402</ProductCode></Info>
+      <ProcessData>
+        <Sm2><Pdo>5632</Pdo></Sm2>
+        <RxPdo>
+          <Index>#x1600</Index>
+          <Entry><Index>#x6040</Index><SubIndex>0</SubIndex><BitLen>16</BitLen></Entry>
+          <Entry><Index>#x0</Index><SubIndex>0</SubIndex><BitLen>4</BitLen></Entry>
+          <Entry><Index>#x2000</Index><SubIndex>1</SubIndex><BitLen>4</BitLen></Entry>
+          <Entry><Index>#x607A</Index><SubIndex>0</SubIndex><BitLen>32</BitLen></Entry>
+        </RxPdo>
+        <RxPdo>
+          <Index>#x1601</Index>
+          <Entry><Index>#x6071</Index><SubIndex>0</SubIndex><BitLen>16</BitLen></Entry>
+        </RxPdo>
+        <TxPdo Sm="3">
+          <Index>#x1A00</Index>
+          <Entry><Index>#x6041</Index><SubIndex>0</SubIndex><BitLen>16</BitLen></Entry>
+          <Entry><Index>#x6064</Index><SubIndex>0</SubIndex><BitLen>32</BitLen></Entry>
+        </TxPdo>
+      </ProcessData>
+      <Mailbox><CoE><InitCmds>
+        <InitCmd><Transition>PS</Transition><Index>24672</Index><SubIndex>0</SubIndex><Data>08</Data></InitCmd>
+      </InitCmds></CoE></Mailbox>
+      <InitCmds>
+        <InitCmd><Transition>IP</Transition><Cmd>5</Cmd><Ado>2048</Ado><Data>0010800026000100</Data></InitCmd>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>2064</Ado><Data>0011070064000100</Data></InitCmd>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>2072</Ado><Data>0014060020000100</Data></InitCmd>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>1536</Ado><Data>00000100070000070011000201000000</Data></InitCmd>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>1552</Ado><Data>00000100060000070014000101000000</Data></InitCmd>
+        <InitCmd><Transition>SP</Transition><Cmd>5</Cmd><Ado>1536</Ado><Data>00000000000000000000000000000000</Data></InitCmd>
+      </InitCmds>
+    </Slave>
+    <Slave>
+      <Info><Name>Terminal</Name><PhysAddr>1002</PhysAddr></Info>
+      <ProcessData>
+        <TxPdo Sm="0">
+          <Index>#x1A00</Index>
+          <Entry><Index>#x6040</Index><SubIndex>1</SubIndex><BitLen>1</BitLen></Entry>
+        </TxPdo>
+      </ProcessData>
+      <InitCmds>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>2048</Ado><Data>0010010000000100</Data></InitCmd>
+        <InitCmd><Transition>PS</Transition><Cmd>5</Cmd><Ado>1536</Ado><Data>07000100010002020010000101000000</Data></InitCmd>
+      </InitCmds>
+    </Slave>
+  </Config>
+</EtherCATConfig>
