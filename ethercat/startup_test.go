@@ -194,3 +194,19 @@ func FuzzDecoder(f *testing.F) {
 	f.Add([]byte{7, 0, 0, 8, 1, 0, 8, 0, 2, 8, 1, 1, 5, 1, 5, 1, 13, 0, 0, 0, 0, 4, 0, 0, 7, 0, 0x11, 0, 2, 1, 8, 0, 2, 8, 1, 8, 12, 0, 0, 3, 2, 15, 0})
 	f.Fuzz(func(t *testing.T, script []byte) { play(t, layout, script) })
 }
+
+func TestDeclaredLayoutMatchesItsStartUp(t *testing.T) {
+	layout, err := ethercat.Declare([]ethercat.Declared{{
+		Outputs: ethercat.DeclaredData{Entries: []string{"6040/16", "6060/8", "pad/8", "607A/32", "60B0/32", "60FF/32", "6071/16"}},
+		Inputs:  ethercat.DeclaredData{Address: 27, Entries: []string{"6041/16", "6064/32"}},
+	}, {
+		Outputs: ethercat.DeclaredData{Address: 18, Entries: []string{"7000:01/16", "7010:01/1", "7010:02/1", "pad/6", "fsoe/48"}},
+		Inputs:  ethercat.DeclaredData{Address: 33, Entries: []string{"6000:01/8"}},
+	}})
+	must(t, err)
+	b := listen(ethercat.NewDecoder(layout))
+	b.Slaves, b.Mappings = b.Slaves[sim.Terminal-1:], b.Mappings[sim.Terminal-1:]
+	if must(t, b.Start()); len(b.remarked) > 0 || !b.Trusted(0) {
+		t.Errorf("the start-up gave %q", b.remarked)
+	}
+}

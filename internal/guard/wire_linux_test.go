@@ -1,11 +1,16 @@
 package guard_test
 
 import (
+	"bytes"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"icsdqn/internal/guard"
+	"icsdqn/internal/learner"
+	"icsdqn/internal/rig"
 	"icsdqn/internal/rig/wiretest"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 )
 
@@ -34,4 +39,36 @@ func TestOnWires(t *testing.T) {
 	t.Run("moved by hand", func(t *testing.T) { enforcing(t, onWires).moveByHand() })
 	t.Run("download", func(t *testing.T) { enforcing(t, onWires).unknownDownload() })
 	otherRoutes(t, onWires)
+}
+
+// A capture that gives a model passes twice in enforce mode, which makes a real
+// master's restart of a running bus. The others pass in learn mode.
+func TestRealCapturesPassUnchanged(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join(testenv.Data(t, "ethercat"), "*.pcap*"))
+	emulated, _ := filepath.Glob(filepath.Join(testenv.Data(t, "cia402"), "*.pcap*"))
+	if testing.Short() {
+		emulated = nil
+	}
+	for _, path := range append(paths, emulated...) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			b, wire := &bench{Rig: rig.New(1, cycle), T: t}, wiretest.New(t, nil)
+			wire.Bridge(t, wire.OnMastersClock(b.Guard))
+			frames := readCapture(b, path)
+			pass := func(later time.Duration) {
+				for i, f := range frames {
+					arrived, err := wire.Pass(f.at.Add(later), f.data, f.returning)
+					if b.must(err); !bytes.Equal(arrived, f.data) {
+						b.quiet()
+						t.Fatalf("after %v, frame %d is % x, want % x", later, i+1, arrived, f.data)
+					}
+				}
+			}
+			if model := learn(b, frames, learner.DefaultSettings().Frugal()); model != nil {
+				b.must(b.Guard.Judge(model, policy.Enforce, guard.Options{}, nil))
+				pass(0)
+			}
+			pass(time.Hour)
+			b.quiet()
+		})
+	}
 }

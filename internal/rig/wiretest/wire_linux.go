@@ -27,39 +27,42 @@ var ErrLost = errors.New("the frame was lost")
 // the slaves.
 type Wire struct {
 	*testenv.Network
-	master *bridge.Port
+	master, far *bridge.Port
 
 	mu sync.Mutex // guards the next, and orders the slaves with Exchange's caller
 	at time.Time
 }
 
 // New returns a Wire at whose far end slaves answers each frame in place, with
-// the time that Exchange was given.
+// the time that Exchange was given. If slaves is nil, the Wire serves for Pass.
 func New(tb testing.TB, slaves func(at time.Time, frame []byte)) *Wire {
 	tb.Helper()
 	w := &Wire{Network: testenv.NewNetwork(tb, [2]string{"master", Ends.Master}, [2]string{"slaves", Ends.Slaves})}
-	var far *bridge.Port
 	w.Do(func() (err error) {
 		if w.master, err = bridge.OpenPort("master"); err == nil {
-			far, err = bridge.OpenPort("slaves")
+			w.far, err = bridge.OpenPort("slaves")
 		}
 		return err
 	})
+	tb.Cleanup(func() { _, _ = w.far.Close(), w.master.Close() })
+	if slaves == nil {
+		return w
+	}
 	background(tb, func(ctx context.Context) error {
 		runtime.LockOSThread()
 		for ctx.Err() == nil {
-			frame, err := far.Receive()
+			frame, err := w.far.Receive()
 			if frame != nil {
 				w.mu.Lock()
 				slaves(w.at, frame)
 				w.mu.Unlock()
-				err = far.Send(frame)
+				err = w.far.Send(frame)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return errors.Join(far.Close(), w.master.Close())
+		return nil
 	})
 	return w
 }
@@ -89,25 +92,34 @@ func background(tb testing.TB, job func(context.Context) error) {
 
 // Exchange sends a frame from the master, and leaves the answer in it.
 func (w *Wire) Exchange(at time.Time, frame []byte) error {
+	answer, err := w.carry(at, frame, w.master, w.master)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	copy(frame, answer)
+	return err
+}
+
+// Pass sends a frame one way, and returns what arrives at the other end.
+func (w *Wire) Pass(at time.Time, frame []byte, returning bool) ([]byte, error) {
+	if returning {
+		return w.carry(at, frame, w.far, w.master)
+	}
+	return w.carry(at, frame, w.master, w.far)
+}
+
+func (w *Wire) carry(at time.Time, frame []byte, from, to *bridge.Port) ([]byte, error) {
 	w.mu.Lock()
 	w.at = at
 	w.mu.Unlock()
-	if err := w.master.Send(frame); err != nil {
-		return err
+	if err := from.Send(frame); err != nil {
+		return nil, err
 	}
 	for start := time.Now(); time.Since(start) < patience; {
-		answer, err := w.master.Receive()
-		if err != nil {
-			return err
-		}
-		if len(answer) == len(frame) {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			copy(frame, answer)
-			return nil
+		if arrived, err := to.Receive(); err != nil || len(arrived) == len(frame) {
+			return arrived, err
 		}
 	}
-	return ErrLost
+	return nil, ErrLost
 }
 
 // LinuxBridge joins the Ends by the kernel's own bridge.
