@@ -23,6 +23,7 @@ const maxChunkBytes = 16 << 20
 const (
 	flagReply = 1 << iota
 	flagChanges
+	flagTagged
 )
 
 // wideValue announces a value that follows as a float64. Whole numbers, which
@@ -34,7 +35,7 @@ var errDamagedChunk = errors.New("some recorded traffic is damaged")
 // Polling repeats itself, so the layout is plain and compression does the rest.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2*chunkBytes)) // the options are valid
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(2*chunkBytes)) // the options are valid
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
@@ -48,14 +49,33 @@ var (
 type chunk struct {
 	number  uint64
 	records int
-	data    []byte
-	last    counters
+	contents
+	data []byte
+	last counters
+}
+
+// contents is what a reader can know of a chunk without unpacking it.
+type contents struct {
+	earliest, latest int64 // Unix seconds
+	flagged          bool
+}
+
+func (c *contents) include(other contents) {
+	c.earliest, c.latest = min(c.earliest, other.earliest), max(c.latest, other.latest)
+	c.flagged = c.flagged || other.flagged
+}
+
+// A Mark is what is stored beside a Record.
+type Mark struct {
+	Label record.Label
+	// Tag stands for the alert's group, and is 0 if there was no alert.
+	Tag uint32
 }
 
 // counters are the fields that are stored as a step from the previous Record.
 type counters struct{ second, exchange, frame int64 }
 
-func (c *chunk) append(r *record.Record, label record.Label) {
+func (c *chunk) append(r *record.Record, mark Mark) {
 	var flags byte
 	if r.Reply {
 		flags |= flagReply
@@ -63,12 +83,23 @@ func (c *chunk) append(r *record.Record, label record.Label) {
 	if r.Op.Changes {
 		flags |= flagChanges
 	}
+	if mark.Tag != 0 {
+		flags |= flagTagged
+	}
 	now := counters{r.Time.Unix(), int64(r.Exchange), int64(r.Origin.Frame)}
+	if own := (contents{now.second, now.second, mark.Tag != 0}); c.records == 0 {
+		c.contents = own
+	} else {
+		c.include(own)
+	}
 	b := binary.AppendVarint(c.data, now.second-c.last.second)
 	b = binary.AppendUvarint(b, uint64(r.Time.Nanosecond()))
 	b = binary.AppendVarint(b, now.exchange-c.last.exchange)
 	b = binary.AppendVarint(b, now.frame-c.last.frame)
-	b = append(b, flags, byte(label), r.Exception, byte(r.Faults), r.Device.Unit, byte(r.Op.Protocol), r.Op.Function)
+	b = append(b, flags, byte(mark.Label), r.Exception, byte(r.Faults), r.Device.Unit, byte(r.Op.Protocol), r.Op.Function)
+	if mark.Tag != 0 {
+		b = binary.AppendUvarint(b, uint64(mark.Tag))
+	}
 	b = appendAddr(appendAddr(b, r.Client), r.Device.Addr)
 	b = binary.AppendUvarint(b, uint64(r.Origin.ClientPort))
 	b = binary.AppendUvarint(b, uint64(r.Origin.DevicePort))
@@ -110,7 +141,7 @@ type unpacker struct {
 }
 
 // unpack calls yield with each Record of a stored chunk.
-func (u *unpacker) unpack(stored []byte, yield func(*record.Record, record.Label)) (err error) {
+func (u *unpacker) unpack(stored []byte, yield func(*record.Record, Mark)) (err error) {
 	if len(stored) == 0 {
 		return errDamagedChunk
 	}
@@ -120,14 +151,34 @@ func (u *unpacker) unpack(stored []byte, yield func(*record.Record, record.Label
 	if u.data, err = decompressor().DecodeAll(stored[1:], u.data[:0]); err != nil {
 		return errDamagedChunk
 	}
-	for in := (cursor{rest: u.data}); len(in.rest) > 0; {
-		label := in.record(&u.record)
+	return decode(u.data, &u.record, yield)
+}
+
+func decode(data []byte, r *record.Record, yield func(*record.Record, Mark)) error {
+	for in := (cursor{rest: data}); len(in.rest) > 0; {
+		mark := in.record(r)
 		if in.damaged {
 			return errDamagedChunk
 		}
-		yield(&u.record, label)
+		yield(r, mark)
 	}
 	return nil
+}
+
+// Encode returns a window in the pool's layout, for a file that has its own
+// version and checksum.
+func Encode(w record.Window) []byte {
+	var c chunk
+	for i := range w.Records {
+		c.append(&w.Records[i], Mark{Label: w.Labels[i]})
+	}
+	return c.data
+}
+
+// Decode reads what Encode returned.
+func Decode(data []byte) (w record.Window, err error) {
+	err = decode(data, new(record.Record), func(r *record.Record, mark Mark) { w.Append(r, mark.Label) })
+	return w, err
 }
 
 // A cursor reads what chunk.append wrote. Past the end it reads zeros and
@@ -138,7 +189,7 @@ type cursor struct {
 	damaged bool
 }
 
-func (c *cursor) record(r *record.Record) record.Label {
+func (c *cursor) record(r *record.Record) Mark {
 	c.last.second += c.varint()
 	r.Time = time.Unix(c.last.second, int64(c.uvarint())).UTC()
 	c.last.exchange += c.varint()
@@ -147,9 +198,12 @@ func (c *cursor) record(r *record.Record) record.Label {
 
 	b := c.bytes(7)
 	r.Reply, r.Op.Changes = b[0]&flagReply != 0, b[0]&flagChanges != 0
-	label := record.Label(b[1])
+	mark := Mark{Label: record.Label(b[1])}
 	r.Exception, r.Faults, r.Device.Unit = b[2], record.Faults(b[3]), b[4]
 	r.Op.Protocol, r.Op.Function = record.Protocol(b[5]), b[6]
+	if b[0]&flagTagged != 0 {
+		mark.Tag = uint32(c.uvarint())
+	}
 
 	r.Client, r.Device.Addr = c.addr(), c.addr()
 	r.Origin.ClientPort, r.Origin.DevicePort = uint16(c.uvarint()), uint16(c.uvarint())
@@ -163,7 +217,7 @@ func (c *cursor) record(r *record.Record) record.Label {
 			r.Values = append(r.Values, float64(v>>1))
 		}
 	}
-	return label
+	return mark
 }
 
 func (c *cursor) addr() (addr netip.Addr) {

@@ -34,11 +34,11 @@ func randomRecord(rng *rand.Rand) record.Record {
 }
 
 // describe spells out every field, and unlike == finds NaN equal to NaN.
-func describe(r *record.Record, label record.Label) string { return fmt.Sprintf("%+v %d", *r, label) }
+func describe(r *record.Record, mark Mark) string { return fmt.Sprintf("%+v %v", *r, mark) }
 
 func describeChunk(stored []byte) (described []string, err error) {
-	err = new(unpacker).unpack(stored, func(r *record.Record, label record.Label) {
-		described = append(described, describe(r, label))
+	err = new(unpacker).unpack(stored, func(r *record.Record, mark Mark) {
+		described = append(described, describe(r, mark))
 	})
 	return described, err
 }
@@ -48,9 +48,9 @@ func TestChunkKeepsEveryField(t *testing.T) {
 	var c chunk
 	var want []string
 	for range 2000 {
-		r, label := randomRecord(rng), record.Label(rng.IntN(3))
-		c.append(&r, label)
-		want = append(want, describe(&r, label))
+		r, mark := randomRecord(rng), Mark{record.Label(rng.IntN(3)), rng.Uint32() * rng.Uint32N(2)}
+		c.append(&r, mark)
+		want = append(want, describe(&r, mark))
 	}
 	if got, err := describeChunk(c.pack()); err != nil || !slices.Equal(got, want) {
 		t.Fatalf("read back %d of %d records, or not as written: %v", len(got), len(want), err)
@@ -60,14 +60,14 @@ func TestChunkKeepsEveryField(t *testing.T) {
 func TestVersion1ChunkOpens(t *testing.T) {
 	stored, _ := hex.DecodeString("0128b52ffd040041010080a8d6b90780cee4cd020e000201000004001004c000020104c0000202000000030a010000000154f49a1383")
 	got, err := describeChunk(stored)
-	if want := []string{describe(poll(7, 42), record.Normal)}; err != nil || !slices.Equal(got, want) {
+	if want := []string{describe(poll(7, 42), normal)}; err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %v, %v; want %v", got, err, want)
 	}
 }
 
 func TestDamagedChunkIsRefused(t *testing.T) {
 	var c chunk
-	c.append(poll(1, 2), record.Normal)
+	c.append(poll(1, 2), normal)
 	flipped, newer := c.pack(), c.pack()
 	flipped[len(flipped)/2] ^= 1
 	newer[0]++
@@ -82,15 +82,15 @@ func TestDamagedChunkIsRefused(t *testing.T) {
 func FuzzChunk(f *testing.F) {
 	var seed chunk
 	r := randomRecord(rand.New(rand.NewPCG(3, 4)))
-	seed.append(&r, record.Attack)
+	seed.append(&r, Mark{record.Attack, 7})
 	f.Add(seed.data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var again chunk
 		var want []string
-		_ = new(unpacker).unpack((&chunk{data: data}).pack(), func(r *record.Record, label record.Label) {
+		_ = new(unpacker).unpack((&chunk{data: data}).pack(), func(r *record.Record, mark Mark) {
 			r.Op.Write.Table, r.Op.Read.Table, r.Op.Protocol = 0, 0, 0 // unknown ones have no name to print
-			again.append(r, label)
-			want = append(want, describe(r, label))
+			again.append(r, mark)
+			want = append(want, describe(r, mark))
 		})
 		if got, err := describeChunk(again.pack()); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)

@@ -1,41 +1,61 @@
 package replay
 
 import (
-	"crypto/rand"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
+	"sync"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
-	"golang.org/x/sys/unix"
-)
 
-// Badger writes through memory maps, so a full disk is SIGBUS, not an error.
-const (
-	// spaceToWrite covers a memtable's log, its flush and a compaction.
-	spaceToWrite = 128 << 20
-	// spaceToClose covers the flush of both memtables.
-	spaceToClose = 32 << 20
+	"icsdqn/record"
 )
 
 const (
-	// segmentsPerPool sets how much is evicted at a time.
-	segmentsPerPool = 16
+	// A segment is what is thinned at a time, while new chunks wait. It is an
+	// eighth of a pool that is too small for that.
+	segmentBytes = 4 << 20
 	// entryOverhead is what Badger adds to a value: key, header, block index.
-	entryOverhead = 64
+	entryOverhead = 96
 )
 
-// A chunk's key is chunkKind, its segment's number, then its own.
+// A key names a stored chunk. See docs/formats.md.
+type key struct {
+	shelf          shelf
+	segment, chunk uint64
+	contents
+}
+
 const (
-	chunkKind = 'c'
-	idKey     = "id"
+	prefixLength = 1 + 8
+	keyLength    = prefixLength + 3*8 + 1
 )
 
-// A store keeps numbered chunks in Badger, within a size.
+func (k key) encode() []byte {
+	b := []byte{byte(k.shelf)}
+	for _, n := range [...]uint64{k.segment, k.chunk, uint64(k.earliest), uint64(k.latest)} {
+		b = binary.BigEndian.AppendUint64(b, n)
+	}
+	if k.flagged {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
+
+func parseKey(b []byte) (k key, ok bool) {
+	if len(b) != keyLength {
+		return k, false
+	}
+	number := func(i int) uint64 { return binary.BigEndian.Uint64(b[1+8*i:]) }
+	k = key{shelf(b[0]), number(0), number(1), contents{int64(number(2)), int64(number(3)), b[keyLength-1] != 0}}
+	_, ok = shelves[k.shelf]
+	return k, ok
+}
+
+// A store keeps numbered chunks in Badger, within a size. One goroutine
+// changes it, and any may read.
 //
 // Deleting a key frees no disk until a compaction happens to reach it, which
 // with ever-growing keys may be never. So chunks are grouped in segments that
@@ -43,183 +63,171 @@ const (
 // files at once.
 type store struct {
 	dir      string
-	lock     *os.File
 	db       *badger.DB
-	id       string
 	maxBytes int64
+	warn     func(error)
+	// firstNumber is for this run's first chunk. Skipping a number keeps its
+	// Records, whose exchange ids start again, out of the last run's window.
+	firstNumber uint64
 
-	segments   []segment // oldest first
-	lastNumber uint64    // of the newest chunk at opening
+	mu       sync.Mutex
+	segments map[shelf][]segment // oldest first
 }
 
+// A segment has the key of its first chunk, with the contents of them all.
 type segment struct {
-	number uint64
-	bytes  int64
+	key
+	bytes int64
 }
 
-func (s segment) prefix() []byte {
-	return binary.BigEndian.AppendUint64([]byte{chunkKind}, s.number)
-}
+func (s segment) prefix() []byte { return s.encode()[:prefixLength] }
 
-func parseKey(key []byte) (segmentNumber, chunkNumber uint64) {
-	return binary.BigEndian.Uint64(key[1:]), binary.BigEndian.Uint64(key[9:])
-}
-
-func openStore(dir string, maxBytes int64) (*store, error) {
-	s := &store{dir: dir, maxBytes: maxBytes}
-	if err := s.claimFolder(); err != nil {
+func openStore(dir string, maxBytes int64, warn func(error)) (*store, error) {
+	db, err := openBadger(dir)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.needSpace(spaceToWrite); err != nil {
-		return nil, errors.Join(err, s.lock.Close())
-	}
-	if err := s.openDB(); err != nil {
-		return nil, errors.Join(s.unreadable(err), s.lock.Close())
-	}
-	if err := errors.Join(s.loadID(), s.loadSegments()); err != nil {
-		return nil, errors.Join(s.unreadable(err), s.close())
-	}
-	return s, nil
-}
-
-func (s *store) claimFolder() error {
-	err := os.MkdirAll(s.dir, 0o700)
-	if err == nil {
-		s.lock, err = os.OpenFile(filepath.Join(s.dir, "LOCK"), os.O_CREATE|os.O_RDWR, 0o600)
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot write to %s: %w; name a folder that this user can write to", s.dir, pathErr.Err)
-	}
-	if err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = errors.New("in use by another gateway; stop that one, or give each its own folder")
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("%s: %w", s.dir, err), s.lock.Close())
-	}
-	return nil
-}
-
-func (s *store) openDB() error {
-	// A kill while Badger creates or deletes a log leaves an empty file,
-	// which it then refuses to open.
-	entries, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		kind := filepath.Ext(entry.Name())
-		if info, err := entry.Info(); err == nil && info.Size() == 0 && (kind == ".mem" || kind == ".vlog") {
-			if err := os.Remove(filepath.Join(s.dir, entry.Name())); err != nil {
-				return err
+	s := &store{dir: dir, db: db, maxBytes: maxBytes - min(workingBytes, maxBytes/2), warn: warn, segments: map[shelf][]segment{}}
+	err = db.View(func(txn *badger.Txn) error {
+		items := txn.NewIterator(badger.IteratorOptions{})
+		defer items.Close()
+		for items.Rewind(); items.Valid(); items.Next() {
+			if k, ok := parseKey(items.Item().Key()); ok {
+				s.count(k, items.Item().ValueSize())
+				s.firstNumber = max(s.firstNumber, k.chunk+2)
 			}
 		}
-	}
-	// Badger's defaults take 1.6 GB of memory. Chunks are compressed already,
-	// are only ever read in order, and are too small for the value log.
-	s.db, err = badger.Open(badger.DefaultOptions(s.dir).
-		WithMemTableSize(8 << 20).WithNumMemtables(2).
-		WithNumLevelZeroTables(2).WithNumCompactors(2).
-		WithValueLogFileSize(1 << 20).
-		WithCompression(options.None).WithBlockCacheSize(0).WithBloomFalsePositive(0).
-		WithDetectConflicts(false).WithMetricsEnabled(false).
-		WithBypassLockGuard(true).WithLogger(nil))
-	return err
-}
-
-func (s *store) loadID() error {
-	return s.db.Update(func(txn *badger.Txn) error {
-		item, err := txn.Get([]byte(idKey))
-		if errors.Is(err, badger.ErrKeyNotFound) {
-			s.id = rand.Text()
-			return txn.Set([]byte(idKey), []byte(s.id))
-		}
-		if err != nil {
-			return err
-		}
-		id, err := item.ValueCopy(nil)
-		s.id = string(id)
-		return err
+		return nil
 	})
+	return s, err
 }
 
-func (s *store) loadSegments() error {
-	return s.db.View(func(txn *badger.Txn) error {
-		return eachChunk(txn, func(item *badger.Item) error {
-			var segmentNumber uint64
-			segmentNumber, s.lastNumber = parseKey(item.Key())
-			if len(s.segments) == 0 || s.newest().number != segmentNumber {
-				s.segments = append(s.segments, segment{number: segmentNumber})
-			}
-			s.newest().bytes += item.ValueSize() + entryOverhead
-			return nil
-		})
-	})
+// count notes a chunk that is on disk.
+func (s *store) count(k key, size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	segments := s.segments[k.shelf]
+	if len(segments) == 0 || segments[len(segments)-1].segment != k.segment {
+		segments = append(segments, segment{key: k})
+		s.segments[k.shelf] = segments
+	}
+	newest := &segments[len(segments)-1]
+	newest.bytes += size + entryOverhead
+	newest.include(k.contents)
 }
 
-func (s *store) newest() *segment { return &s.segments[len(s.segments)-1] }
-
-// eachChunk visits the stored chunks, oldest first.
-func eachChunk(txn *badger.Txn, visit func(*badger.Item) error) error {
-	chunks := txn.NewIterator(badger.IteratorOptions{Prefix: []byte{chunkKind}})
-	defer chunks.Close()
-	for chunks.Rewind(); chunks.Valid(); chunks.Next() {
-		if err := visit(chunks.Item()); err != nil {
-			return err
-		}
+func (s *store) segmentsOf(names []shelf) (segments []segment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range names {
+		segments = append(segments, s.segments[name]...)
 	}
-	return nil
+	return segments
 }
 
-// put stores a chunk, evicting first if it would not fit.
-func (s *store) put(number uint64, packed []byte) error {
-	if err := s.needSpace(spaceToWrite); err != nil {
-		return err
-	}
-	size := int64(len(packed)) + entryOverhead
-	if len(s.segments) == 0 || s.newest().bytes >= s.maxBytes/segmentsPerPool {
-		s.segments = append(s.segments, segment{number: number})
-	}
-	for len(s.segments) > 1 && s.bytes()+size > s.maxBytes {
-		if err := s.db.DropPrefix(s.segments[0].prefix()); err != nil {
-			return fmt.Errorf("%s: evicting old traffic: %w", s.dir, err)
-		}
-		s.segments = s.segments[1:]
-	}
-	key := binary.BigEndian.AppendUint64(s.newest().prefix(), number)
-	if err := s.db.Update(func(txn *badger.Txn) error { return txn.Set(key, packed) }); err != nil {
-		return fmt.Errorf("%s: %w", s.dir, err)
-	}
-	s.newest().bytes += size
-	return nil
-}
-
-func (s *store) bytes() (total int64) {
-	for _, segment := range s.segments {
-		total += segment.bytes
+func (s *store) bytesOn(name shelf) (total int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.segments[name] {
+		total += s.segments[name][i].bytes
 	}
 	return total
 }
 
-func (s *store) needSpace(bytes uint64) error {
-	var disk unix.Statfs_t
-	if err := unix.Fstatfs(int(s.lock.Fd()), &disk); err != nil {
-		return fmt.Errorf("%s: checking free space: %w", s.dir, err)
+// put stores a new chunk, making room first.
+func (s *store) put(on shelf, c *chunk) error {
+	if err := needSpace(s.dir, spaceToWrite); err != nil {
+		return err
 	}
-	if free := disk.Bavail * uint64(disk.Bsize); free < bytes {
-		return fmt.Errorf("%s: only %d MB of disk is free, and the pool needs %d MB; make room", s.dir, free>>20, bytes>>20)
+	packed := c.pack()
+	if err := s.makeRoom(int64(len(packed)) + entryOverhead); err != nil {
+		return err
 	}
+	return s.set(key{shelf: on, chunk: s.firstNumber + c.number, contents: c.contents}, packed)
+}
+
+// set files a chunk at the end of its shelf, which decides its segment.
+func (s *store) set(k key, packed []byte) error {
+	k.segment = k.chunk
+	// Only this goroutine changes the segments. One that a crash left half
+	// thinned hands on chunks that are here already, and they stay in order.
+	if segments := s.segments[k.shelf]; len(segments) > 0 {
+		if newest := segments[len(segments)-1]; newest.bytes < min(segmentBytes, s.maxBytes/8) || k.chunk <= newest.segment {
+			k.segment = newest.segment
+		}
+	}
+	if err := s.db.Update(func(txn *badger.Txn) error { return txn.Set(k.encode(), packed) }); err != nil {
+		return fmt.Errorf("%s: %w", s.dir, err)
+	}
+	s.count(k, int64(len(packed)))
 	return nil
 }
 
-func (s *store) unreadable(err error) error {
-	return fmt.Errorf("%s: %w; move the folder away to start an empty pool", s.dir, err)
+// drop evicts a shelf's oldest segment.
+func (s *store) drop(oldest segment) error {
+	if err := s.db.DropPrefix(oldest.prefix()); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.segments[oldest.shelf] = slices.Delete(s.segments[oldest.shelf], 0, 1)
+	return nil
+}
+
+// eachChunk visits the wanted chunks of the segments, each after up to lead
+// of the chunks before it.
+func (s *store) eachChunk(ctx context.Context, segments []segment, lead int, wanted func(key) bool, visit func(key, []byte) error) error {
+	return s.db.View(func(txn *badger.Txn) error {
+		var passed []key
+		var next uint64 // chunks before it are copies, left by a crash in thinning
+		take := func(k key, item *badger.Item) error {
+			if next = k.chunk + 1; !wanted(k) {
+				passed = append(passed, k)
+				passed = passed[max(0, len(passed)-lead):]
+				return ctx.Err()
+			}
+			for _, earlier := range passed {
+				if item, err := txn.Get(earlier.encode()); err == nil { // else it has been thinned meanwhile
+					if err := item.Value(func(stored []byte) error { return visit(earlier, stored) }); err != nil {
+						return err
+					}
+				}
+			}
+			passed = passed[:0]
+			return errors.Join(ctx.Err(), item.Value(func(stored []byte) error { return visit(k, stored) }))
+		}
+		for _, segment := range segments {
+			var err error
+			items := txn.NewIterator(badger.IteratorOptions{Prefix: segment.prefix()})
+			for items.Rewind(); items.Valid() && err == nil; items.Next() {
+				if k, ok := parseKey(items.Item().Key()); ok && k.chunk >= next {
+					err = take(k, items.Item())
+				}
+			}
+			if items.Close(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// eachRecord is eachChunk for Records. A damaged chunk is a gap.
+func (s *store) eachRecord(ctx context.Context, segments []segment, lead int, wanted func(key) bool, visit func(chunk uint64, r *record.Record, mark Mark)) error {
+	var u unpacker
+	return s.eachChunk(ctx, segments, lead, wanted, func(k key, stored []byte) error {
+		if err := u.unpack(stored, func(r *record.Record, mark Mark) { visit(k.chunk, r, mark) }); err != nil {
+			s.warn(fmt.Errorf("%s: %w, and was skipped", s.dir, err))
+		}
+		return nil
+	})
 }
 
 func (s *store) close() error {
-	if err := s.needSpace(spaceToClose); err != nil {
+	if needSpace(s.dir, spaceToClose) != nil {
 		// Badger stays open until the process ends. The next start recovers
 		// from its log, as after a crash.
-		return errors.Join(err, s.db.Sync())
+		return s.db.Sync()
 	}
-	return errors.Join(s.db.Close(), s.lock.Close())
+	return s.db.Close()
 }

@@ -1,12 +1,9 @@
 package replay
 
 import (
-	"context"
 	"math/bits"
 	"net/netip"
 	"slices"
-
-	"github.com/dgraph-io/badger/v4"
 
 	"icsdqn/record"
 )
@@ -19,70 +16,21 @@ const stretchRecords = 1024
 // every address.
 const maxSurveyedPoints = 1 << 18
 
-// Windows returns at most limit Records of the pool, oldest first, including
-// what was added before the call.
-//
-// From a pool that holds more, it picks the stretches where each operation
-// first appears and where each point has its extremes, then others spread
-// evenly over time. Taking just the newest would forget the weekly job that
-// learning was left on to see.
-func (p *Pool) Windows(ctx context.Context, limit int) ([]record.Window, error) {
-	if err := p.Flush(); err != nil {
-		return nil, err
-	}
-	var windows []record.Window
-	err := p.store.db.View(func(txn *badger.Txn) error {
-		s := survey{flows: map[flow]*extremes{}}
-		everyChunk := func(uint64) bool { return true }
-		if err := eachRecord(ctx, txn, everyChunk, s.add); err != nil {
-			return err
-		}
-		chosen := s.choose(limit)
-		isChosen := func(number uint64) bool {
-			for len(chosen) > 0 && chosen[0].last < number {
-				chosen = chosen[1:]
-			}
-			return len(chosen) > 0 && chosen[0].first <= number
-		}
-		var previous uint64
-		return eachRecord(ctx, txn, isChosen, func(number uint64, r *record.Record, label record.Label) {
-			if limit == 0 {
-				return
-			}
-			if len(windows) == 0 || number > previous+1 {
-				windows = append(windows, record.Window{})
-			}
-			windows[len(windows)-1].Append(r, label)
-			previous = number
-			limit--
-		})
-	})
-	if err != nil && ctx.Err() == nil {
-		err = p.store.unreadable(err)
-	}
-	return windows, err
-}
-
-// eachRecord visits the Records of the chunks whose numbers are wanted.
-func eachRecord(ctx context.Context, txn *badger.Txn, wanted func(number uint64) bool, visit func(number uint64, r *record.Record, label record.Label)) error {
-	var u unpacker
-	return eachChunk(txn, func(item *badger.Item) error {
-		_, number := parseKey(item.Key())
-		if err := ctx.Err(); err != nil || !wanted(number) {
-			return err
-		}
-		return item.Value(func(stored []byte) error {
-			return u.unpack(stored, func(r *record.Record, label record.Label) { visit(number, r, label) })
-		})
-	})
-}
-
-// A survey is what one pass over the pool finds: where things are.
+// A survey is what one pass over some traffic finds: where things are.
 type survey struct {
 	stretches []stretch
 	flows     map[flow]*extremes
 	inOrder   []*extremes // as first seen, so that a choice can be repeated
+	clients   map[netip.Addr]*share
 	points    int
+	records   int
+}
+
+// A share is how much of a survey one client's flows take.
+type share struct{ flows, points int }
+
+func newSurvey() *survey {
+	return &survey{flows: map[flow]*extremes{}, clients: map[netip.Addr]*share{}}
 }
 
 // A stretch is a run of adjacent chunks.
@@ -98,11 +46,14 @@ type flow struct {
 	op        record.Operation
 	reply     bool
 	exception uint8
+	tag       uint32
 }
 
 // extremes locates a flow's landmarks, as indexes of stretches.
 type extremes struct {
 	reply           bool
+	client          *share
+	turn            int // how many flows its client had before
 	first           int
 	lowest, highest []sighting // for each point
 }
@@ -112,7 +63,7 @@ type sighting struct {
 	stretch int
 }
 
-func (s *survey) add(number uint64, r *record.Record, _ record.Label) {
+func (s *survey) add(number uint64, r *record.Record, mark Mark) {
 	here := len(s.stretches) - 1
 	if here < 0 || s.stretches[here].endsBefore(number) {
 		s.stretches = append(s.stretches, stretch{first: number})
@@ -120,14 +71,22 @@ func (s *survey) add(number uint64, r *record.Record, _ record.Label) {
 	}
 	s.stretches[here].last = number
 	s.stretches[here].records++
+	s.records++
 
-	key := flow{r.Client, r.Device, r.Op, r.Reply, r.Exception}
+	key := flow{r.Client, r.Device, r.Op, r.Reply, r.Exception, mark.Tag}
 	e := s.flows[key]
 	if e == nil {
-		if s.points >= maxSurveyedPoints {
+		client := s.clients[r.Client]
+		if s.points >= maxSurveyedPoints || client != nil && client.points >= maxSurveyedPoints/4 {
 			return
 		}
-		e = &extremes{reply: r.Reply, first: here}
+		if client == nil {
+			client = new(share)
+			s.clients[r.Client] = client
+		}
+		e = &extremes{reply: r.Reply, client: client, turn: client.flows, first: here}
+		client.flows++
+		client.points++
 		s.flows[key], s.inOrder = e, append(s.inOrder, e)
 		s.points++
 	}
@@ -135,6 +94,7 @@ func (s *survey) add(number uint64, r *record.Record, _ record.Label) {
 		switch seen := (sighting{v, here}); {
 		case i == len(e.lowest):
 			e.lowest, e.highest = append(e.lowest, seen), append(e.highest, seen)
+			e.client.points++
 			s.points++
 		case v < e.lowest[i].value:
 			e.lowest[i] = seen
@@ -148,9 +108,13 @@ func (s stretch) endsBefore(number uint64) bool {
 	return number > s.last+1 || number > s.last && s.records >= stretchRecords
 }
 
-// choose returns the stretches to read, in order. They hold more than limit
-// Records only if a single stretch does.
-func (s *survey) choose(limit int) []stretch {
+// choose returns whether each chunk, asked about in order, is in a sample of
+// limit Records. The sample is larger only if a single stretch is.
+//
+// It takes the stretches where each flow first appears, then where each point
+// has its extremes, then routine ones spread evenly over time. So every kind
+// of traffic and of alert is kept alike, however rare or common it is.
+func (s *survey) choose(limit int) func(chunk uint64) bool {
 	picked := make([]bool, len(s.stretches))
 	total := 0
 	pick := func(i, budget int) {
@@ -159,6 +123,8 @@ func (s *survey) choose(limit int) []stretch {
 			total += n
 		}
 	}
+	// Clients take turns, so one that sweeps every address crowds out no other.
+	slices.SortStableFunc(s.inOrder, func(a, b *extremes) int { return a.turn - b.turn })
 	for _, e := range s.inOrder {
 		pick(e.first, limit)
 	}
@@ -181,11 +147,11 @@ func (s *survey) choose(limit int) []stretch {
 		}
 	}
 
-	var chosen []stretch
-	for i, stretch := range s.stretches {
-		if picked[i] {
-			chosen = append(chosen, stretch)
+	next := 0
+	return func(chunk uint64) bool {
+		for next < len(picked) && s.stretches[next].last < chunk {
+			next++
 		}
+		return next < len(picked) && picked[next] && s.stretches[next].first <= chunk
 	}
-	return chosen
 }
