@@ -29,6 +29,8 @@ type Checkpoint struct {
 	Pool string
 	// Arm judges a robot arm's commands, and may be nil.
 	Arm *statemonitor.Model
+	// Lineage is set in a checkpoint that a Store has numbered.
+	Lineage Lineage
 }
 
 // A part ties a section of the file to a piece of a Checkpoint.
@@ -64,6 +66,10 @@ var parts = []part{
 		"memory", func(c *Checkpoint) bool { return c.Memory != nil },
 		func(c *Checkpoint) ([]byte, error) { return c.Memory.MarshalBinary() },
 		func(c *Checkpoint, b []byte) error { return unmarshal[policy.Memory](&c.Memory, b) },
+	}, {
+		lineageSection, func(c *Checkpoint) bool { return c.Lineage.Number != 0 },
+		func(c *Checkpoint) ([]byte, error) { return json.Marshal(c.Lineage) },
+		func(c *Checkpoint, b []byte) error { return json.Unmarshal(b, &c.Lineage) },
 	}, {
 		"pool", func(c *Checkpoint) bool { return c.Pool != "" },
 		func(c *Checkpoint) ([]byte, error) { return []byte(c.Pool), nil },

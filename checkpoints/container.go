@@ -21,6 +21,7 @@ const (
 var (
 	errWrongKind = errors.New("not a checkpoint; name a file made by 'icsdqn train' or by learn mode")
 	errDamaged   = errors.New("the checkpoint is damaged; copy it again, or train a new one")
+	errNewer     = errors.New("needs a newer icsdqn")
 	errTooLarge  = fmt.Errorf("the checkpoint is over the limit of %d MB", maxBytes>>20)
 )
 
@@ -102,5 +103,5 @@ func split(body []byte) ([]section, error) {
 }
 
 func needsNewer(because string) error {
-	return fmt.Errorf("the checkpoint %s, which needs a newer icsdqn; upgrade, or train it again with this one", because)
+	return fmt.Errorf("the checkpoint %s, which %w; upgrade, or train it again with this one", because, errNewer)
 }

@@ -21,6 +21,15 @@ var modeNames = []string{Learn: "learn", Monitor: "monitor", Enforce: "enforce"}
 
 func (m Mode) String() string { return modeNames[m] }
 
+// MarshalText returns the mode's name.
+func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
+
+// UnmarshalText takes a mode's name.
+func (m *Mode) UnmarshalText(name []byte) (err error) {
+	*m, err = ParseMode(string(name))
+	return err
+}
+
 // ParseMode returns the mode with the given name.
 func ParseMode(name string) (Mode, error) {
 	if i := slices.Index(modeNames, strings.ToLower(name)); i > 0 {

@@ -26,7 +26,7 @@ const (
 // AppendText appends the event as one line for a person.
 func (e *Event) AppendText(b []byte) []byte {
 	b = append(e.Record.Time.UTC().AppendFormat(b, textTime), "  "...)
-	b = fmt.Appendf(b, "%-7s  %s  %s", e.outcome(), e.place(), e.message())
+	b = fmt.Appendf(b, "%-7s  %s  %s", e.outcome(), e.place(), Describe(e.Record))
 	if e.Verdict.Alert {
 		b = append(append(b, ": "...), e.Verdict.Reason(e.Record)...)
 	}
@@ -43,9 +43,8 @@ func (e *Event) outcome() string {
 	return "passed"
 }
 
-// message says who sent what.
-func (e *Event) message() string {
-	r := e.Record
+// Describe says who sent what.
+func Describe(r *record.Record) string {
 	if r.Op.Protocol == record.EtherCAT {
 		return "EtherCAT " + ethercat.Describe(r.Op)
 	}
@@ -134,7 +133,7 @@ func (s *Summary) Groups() string {
 	for _, g := range groups[:min(len(groups), shownGroups)] {
 		e := &g.first
 		fmt.Fprintf(&text, "%s: %d %s\n", e.Verdict.Signature(), g.count, e.outcome())
-		fmt.Fprintf(&text, "  what   %s\n", e.message())
+		fmt.Fprintf(&text, "  what   %s\n", Describe(e.Record))
 		fmt.Fprintf(&text, "  why    %s\n", e.Verdict.Reason(e.Record))
 		fmt.Fprintf(&text, "  first  %s UTC, %s\n", e.Record.Time.UTC().Format(textTime), e.place())
 		if g.count > 1 {
