@@ -80,10 +80,16 @@ func OpenStore(dir string, warn func(error)) (s *Store, newest *Checkpoint, err 
 	return s, newest, nil
 }
 
-// HasStored reports whether dir holds a Store's checkpoints. It needs no lock.
-func HasStored(dir string) bool {
+// Newest returns the path of the newest checkpoint in a Store's folder, or "".
+// It needs no lock.
+func Newest(dir string) string {
 	entries, _ := os.ReadDir(dir)
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".ckpt" })
+	for _, e := range slices.Backward(entries) {
+		if filepath.Ext(e.Name()) == ".ckpt" {
+			return filepath.Join(dir, e.Name())
+		}
+	}
+	return ""
 }
 
 // readLineage checks the file, and decodes only its small part.
@@ -150,6 +156,14 @@ func (s *Store) find(number uint64) (*Entry, error) {
 		return &s.entries[i], nil
 	}
 	return nil, ErrNotStored
+}
+
+// Has reports whether a checkpoint is stored.
+func (s *Store) Has(number uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.find(number)
+	return err == nil
 }
 
 // Load returns a stored checkpoint and its entry.

@@ -86,8 +86,7 @@ func newPool(dir string, maxBytes int64, warn func(error)) *Pool {
 	if id, _ := os.ReadFile(p.idFile()); len(id) > 0 { // else connect writes it
 		p.id = string(id)
 	}
-	_, err := p.connect()
-	p.trouble.Store(&err)
+	p.trouble.Store(new(error))
 	return p
 }
 
@@ -231,6 +230,9 @@ func (p *Pool) seal() {
 // write is the only goroutine that changes the store.
 func (p *Pool) write() {
 	defer close(p.done)
+	// Opening a full pool reads all its keys, which traffic must not wait for.
+	_, err := p.connect()
+	p.trouble.Store(&err)
 	ticker := time.NewTicker(chunkAge)
 	defer ticker.Stop()
 	for {

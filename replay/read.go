@@ -21,7 +21,7 @@ var ErrUnavailable = errors.New("the recorded traffic cannot be read until the d
 func (p *Pool) Windows(ctx context.Context, limit int) (windows []record.Window, err error) {
 	err = p.read(func(s *store) error {
 		segments, found := s.segmentsOf(baseline), newSurvey()
-		if err := s.eachRecord(ctx, segments, 0, func(key) bool { return true }, found.add); err != nil {
+		if err := s.eachRecord(ctx, segments, 0, everyChunk, found.add); err != nil {
 			return err
 		}
 		chosen := found.choose(limit)

@@ -64,7 +64,7 @@ func (s *store) retireOldest(from shelf) error {
 	oldest := s.segmentsOf([]shelf{from})[:1]
 	if next := shelves[from].next; next != 0 {
 		found := newSurvey()
-		err := s.eachRecord(context.Background(), oldest, 0, func(key) bool { return true }, found.add)
+		err := s.eachRecord(context.Background(), oldest, 0, everyChunk, found.add)
 		if err != nil {
 			return err
 		}

@@ -174,6 +174,8 @@ func (s *store) drop(oldest segment) error {
 	return nil
 }
 
+func everyChunk(key) bool { return true }
+
 // eachChunk visits the wanted chunks of the segments, each after up to lead
 // of the chunks before it.
 func (s *store) eachChunk(ctx context.Context, segments []segment, lead int, wanted func(key) bool, visit func(key, []byte) error) error {

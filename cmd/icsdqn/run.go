@@ -62,7 +62,7 @@ SIGHUP reads the settings, the rules and the model again.`,
 	flags.StringVar(&f.modeName, "mode", "", "`MODE`: learn, monitor or enforce")
 	flags.StringVar(&f.model, "model", "", "checkpoint `FILE` to judge with, in place of the one in --data; learn mode writes a copy there")
 	flags.StringVar(&f.rules, "rules", "", "`FILE` of rules that hold beside the model")
-	flags.StringVar(&f.data, "data", config.DefaultData, "`DIR` where learn mode keeps recorded traffic and its checkpoint")
+	flags.StringVar(&f.data, "data", config.DefaultData, "`DIR` for recorded traffic, alerts, verdicts and checkpoints")
 	return cmd
 }
 

@@ -63,7 +63,7 @@ func launchRun(t *testing.T, start func(*exec.Cmd) error, args ...string) *runPr
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	p := &runProcess{cmd: exec.CommandContext(ctx, "icsdqn", append([]string{"run"}, args...)...)}
-	p.cmd.Stdout = &p.alerts
+	p.cmd.Dir, p.cmd.Stdout = t.TempDir(), &p.alerts
 	stderr, err := p.cmd.StderrPipe()
 	if err == nil {
 		err = start(p.cmd)

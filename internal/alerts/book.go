@@ -44,12 +44,9 @@ func Open(path string, warn func(error)) (b *Book, err error) {
 	// A group's last line is its current state.
 	b.log, err = disk.OpenLog(path, func(g entry) {
 		b.byID[g.ID], b.lastID = &g, max(b.lastID, g.ID)
-	})
+	}, warn)
 	if err != nil {
 		return nil, err
-	}
-	if b.log.Damaged > 0 {
-		warn(fmt.Errorf("%s has %d damaged lines, so some alerts may be missing", path, b.log.Damaged))
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.byID)) {
 		b.index(b.byID[id])
@@ -128,12 +125,12 @@ func (b *Book) forget() {
 
 func newestFirst(a, b *entry) int { return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(b.ID, a.ID)) }
 
-// SetVerdict closes groups, or with a verdict of 0 opens them again. Later
-// alerts of a closed group's kind start a new group.
-func (b *Book) SetVerdict(ids []uint64, verdict uint64) {
+// SetVerdicts closes groups, by ID, or with a verdict of 0 opens them again.
+// Later alerts of a closed group's kind start a new group.
+func (b *Book) SetVerdicts(verdicts map[uint64]uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, id := range ids {
+	for id, verdict := range verdicts {
 		b.lastID = max(b.lastID, id) // a crash may have lost the group, but not its verdict
 		if g := b.byID[id]; g != nil && g.Verdict != verdict {
 			b.unindex(g)

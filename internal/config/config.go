@@ -23,7 +23,7 @@ const DefaultData = "icsdqn-data"
 // Config is a gateway's settings, checked and with the defaults filled in.
 type Config struct {
 	Mode policy.Mode
-	// Data is the folder of learn mode's pool and checkpoint.
+	// Data is the folder of the pool, the verdicts and the checkpoints.
 	Data string
 	// Model, if not empty, is the checkpoint to judge with in place of the one
 	// in Data. Learn mode writes a copy of its checkpoint there.
@@ -37,6 +37,7 @@ type Config struct {
 	// Passive is the network interfaces that it only listens to.
 	Passive []string
 	Motion
+	Learning
 	Appliance
 }
 
@@ -60,6 +61,7 @@ func Load(path string) (Config, error) {
 		"arm":         c.setArm,
 		"console":     c.setConsole(path),
 		"events":      c.setEvents(path),
+		"learning":    c.setLearning(path),
 		"limits":      limitKeys(&c.Modbus.Limits).set,
 	}
 	err := readFile(path, func(root *yaml.Node) error {

@@ -71,6 +71,8 @@ type Decision struct {
 	From       uint64   `json:"from"`
 	Checkpoint uint64   `json:"checkpoint,omitempty"`
 	Verdicts   []uint64 `json:"verdicts"`
+	// Source is where the network came from, unless it was trained here.
+	Source string `json:"source,omitempty"`
 	learner.Decision
 	Curve []agent.Round `json:"curve,omitempty"`
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 
 	"icsdqn/internal/verdicts"
@@ -29,6 +30,9 @@ type VerdictRequest struct {
 	Label verdicts.Label `json:"label"`
 	verdicts.Selection
 	Note string `json:"note,omitempty"`
+	// Key makes the request safe to repeat: the verdict that has it already is
+	// returned, and no other is given.
+	Key string `json:"key,omitempty"`
 }
 
 // A Preview is what a verdict would cover.
@@ -80,6 +84,20 @@ type Scope struct {
 	Device netip.Addr `json:"device,omitzero"`
 	// Arm stands for the EtherCAT segment, and for commands to the arm.
 	Arm bool `json:"arm,omitempty"`
+}
+
+func (s Scope) String() string {
+	var parts []string
+	if s.Client.IsValid() {
+		parts = append(parts, "client "+s.Client.String())
+	}
+	if s.Device.IsValid() {
+		parts = append(parts, "device "+s.Device.String())
+	}
+	if s.Arm {
+		parts = append(parts, "the arm")
+	}
+	return strings.Join(parts, " with ")
 }
 
 // A WindowRequest opens a change window now.

@@ -11,6 +11,7 @@ import (
 	"io"
 	"time"
 
+	"icsdqn/internal/control"
 	"icsdqn/internal/events"
 	"icsdqn/internal/sim"
 	"icsdqn/policy"
@@ -70,12 +71,11 @@ func (s *show) learn(ctx context.Context) error {
 	s.say("   Recorded %d messages in %.1f s.", s.gateway.Counts().Messages, time.Since(start).Seconds())
 
 	start = time.Now()
-	checkpoint, err := s.gateway.Learn(ctx, s.progress)
-	if err != nil {
+	if err := s.gateway.Steward().SetMode(control.WithUser(ctx, "demo"), policy.Enforce, s.progress); err != nil {
 		return err
 	}
 	s.say("   Trained the deep Q-network on them in %.1f s.", time.Since(start).Seconds())
-	return s.gateway.Switch(policy.Enforce, checkpoint.Model)
+	return nil
 }
 
 func (s *show) enforce(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 )
@@ -16,14 +17,12 @@ type Journal[T any] struct {
 	unsaved int // how many of the last entries
 }
 
-// OpenJournal reads the Log at path, and says how many lines were damaged. It
+// OpenJournal reads the Log at path, and tells warn if lines were damaged. It
 // keeps the newest keep entries, or all if that is 0.
-func OpenJournal[T any](path string, keep int) (j *Journal[T], damaged int, err error) {
+func OpenJournal[T any](path string, keep int, warn func(error)) (j *Journal[T], err error) {
 	j = &Journal[T]{keep: keep}
-	if j.log, err = OpenLog(path, j.push); err != nil {
-		return nil, 0, err
-	}
-	return j, j.log.Damaged, nil
+	j.log, err = OpenLog(path, j.push, warn)
+	return j, err
 }
 
 func (j *Journal[T]) push(entry T) {
@@ -52,10 +51,11 @@ func (j *Journal[T]) Save() (err error) {
 	default:
 		err = j.log.Append(j.entries[len(j.entries)-j.unsaved:])
 	}
-	if err == nil {
-		j.unsaved = 0
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", j.log.path, Cause(err))
 	}
-	return err
+	j.unsaved = 0
+	return nil
 }
 
 // Newest returns the entries, newest first.

@@ -23,14 +23,14 @@ type logHeader struct {
 // Calls must not overlap.
 type Log[T any] struct {
 	path string
-	// Lines counts the entries in the file, and Damaged the lines that were
-	// skipped at opening. A last line that a crash cut short is neither.
-	Lines, Damaged int
+	// Lines counts the entries in the file.
+	Lines int
 }
 
 // OpenLog calls each with the entries at path, oldest first. It writes
-// nothing, so it works on a full disk.
-func OpenLog[T any](path string, each func(T)) (*Log[T], error) {
+// nothing, so it works on a full disk. Damaged lines are skipped, and warn is
+// told. A last line that a crash cut short is no damage.
+func OpenLog[T any](path string, each func(T), warn func(error)) (*Log[T], error) {
 	l := &Log[T]{path: path}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -47,6 +47,7 @@ func OpenLog[T any](path string, each func(T)) (*Log[T], error) {
 		}
 		return bufio.ScanLines(data, false)
 	})
+	damaged := 0
 	for first := true; lines.Scan(); first = false {
 		var header logHeader
 		var entry T
@@ -59,8 +60,11 @@ func OpenLog[T any](path string, each func(T)) (*Log[T], error) {
 			l.Lines++
 			each(entry)
 		default:
-			l.Damaged++
+			damaged++
 		}
+	}
+	if damaged > 0 {
+		warn(fmt.Errorf("%s has damaged lines, %d in all, which were skipped", path, damaged))
 	}
 	return l, lines.Err()
 }

@@ -12,6 +12,7 @@ func (g *Gateway) Handler() http.Handler { return &g.api }
 
 // serveRoutes lists what the API answers, one route a line.
 func (g *Gateway) serveRoutes() {
+	g.steward.Serve(&g.api)
 	control.GetArm.Serve(&g.api, g.getArm)
 	control.Release.Serve(&g.api, g.release)
 	control.Approve.Serve(&g.api, g.approveLayout)

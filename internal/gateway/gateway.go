@@ -1,11 +1,11 @@
-// Package gateway puts the pieces together, in two halves. The links (links.go)
-// carry traffic and show each message to a function. The rest is behind that
-// function: it judges the message or, in learn mode, records it to learn from.
+// Package gateway puts the pieces together. The links (links.go) carry traffic
+// and show each message to a function, which judges it. All that may wait, from
+// the disk to the learner, is left to a steward.
 package gateway
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -14,11 +14,12 @@ import (
 	"icsdqn/internal/config"
 	"icsdqn/internal/control"
 	"icsdqn/internal/events"
+	"icsdqn/internal/steward"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
 
-// lossReportPeriod is how often dropped alerts and shed records are logged.
+// lossReportPeriod is how often dropped alerts are logged.
 const lossReportPeriod = 5 * time.Second
 
 // Config is what a Gateway starts with.
@@ -26,22 +27,17 @@ type Config struct {
 	config.Config
 	Alerts events.Sink
 	Log    *slog.Logger
-
-	firstCheckpoint time.Duration // in place of firstWait, for tests
 }
 
 // A Gateway stands between clients and devices.
 type Gateway struct {
-	log      *slog.Logger
-	links    *links
-	motion   *motion
-	alerts   *events.Queue
-	api      control.Mux
-	learning *learning // nil unless it started in learn mode
-
-	changing sync.Mutex // guards the next two, and orders the changes of engine
-	settings config.Config
-	stopping bool
+	log     *slog.Logger
+	links   *links
+	motion  *motion
+	steward *steward.Steward
+	alerts  *events.Queue
+	api     control.Mux
+	socket  *control.Server // nil if it could not be made
 
 	// engine judges, and is nil in learn mode.
 	engine                     atomic.Pointer[policy.Engine]
@@ -49,25 +45,18 @@ type Gateway struct {
 }
 
 // Counts is what a Gateway has seen since it started.
-type Counts struct{ Messages, Flagged, Blocked uint64 }
+type Counts = control.Counts
 
 // Open does everything that can fail at the start, and begins to listen. The
 // caller must then call Serve.
-func Open(c Config) (*Gateway, error) {
-	loaded, err := loadModel(&c.Config)
-	if err != nil {
-		return nil, err
-	}
-	g := &Gateway{log: c.Log, settings: c.Config}
+func Open(c Config) (_ *Gateway, err error) {
+	g := &Gateway{log: c.Log}
 	g.links = newLinks(g.judge, c.Log)
 	if g.motion, err = openMotion(g, &c.Config); err == nil {
-		err = g.motion.allows(c.Motion, c.Mode, loaded.model)
-	}
-	if err == nil {
 		err = g.links.apply(&c.Config)
 	}
-	if err == nil && c.Mode == policy.Learn {
-		g.learning, err = openLearning(c)
+	if err == nil {
+		g.steward, err = steward.Open(c.Config, steward.Line{Allows: g.allows, Use: g.use, Motion: g.motion.training, Report: g.report}, c.Log)
 	}
 	if err != nil {
 		g.links.close()
@@ -75,69 +64,53 @@ func Open(c Config) (*Gateway, error) {
 		return nil, err
 	}
 	g.alerts = events.NewQueue(c.Alerts)
-	g.use(c.Mode, loaded.model)
 	g.serveRoutes()
-	g.announce(loaded)
+	if g.socket, err = control.Listen(c.Data, &g.api); err != nil {
+		g.log.Error("traffic is judged and forwarded, but no command can reach the gateway until it is restarted", "error", err)
+	}
+	g.announce(c.Config)
 	return g, nil
 }
 
-func (g *Gateway) announce(loaded loadedModel) {
-	g.links.announce(&g.settings)
-	if g.settings.Mode == policy.Learn {
-		g.log.Info("all traffic is taken as normal", "data", g.settings.Data)
-	} else {
-		logTraining(g.log, "judging with a checkpoint", loaded.path, loaded.training)
-	}
-	if g.settings.Mode == policy.Enforce {
-		adviseEnforcing(g.log, loaded.training, g.settings.Rules)
-	}
+func (g *Gateway) announce(c config.Config) {
+	c.Mode = g.steward.Mode()
+	g.links.announce(&c)
+	g.steward.Announce()
 }
+
+// Steward returns the half that keeps the mode, the model and the verdicts.
+func (g *Gateway) Steward() *steward.Steward { return g.steward }
 
 // Counts returns the counts so far. A message is counted before it is
 // forwarded or refused.
 func (g *Gateway) Counts() Counts {
 	bus := g.motion.counts()
-	return Counts{g.messages.Load() + bus.Records, g.flagged.Load() + bus.Flagged, g.blocked.Load() + bus.Blocked}
+	return Counts{Messages: g.messages.Load() + bus.Records, Flagged: g.flagged.Load() + bus.Flagged, Blocked: g.blocked.Load() + bus.Blocked}
 }
 
-// Switch changes the mode and the model in one step, between two messages,
-// and drops no connection. Learn mode takes no model.
-func (g *Gateway) Switch(mode policy.Mode, model *policy.Model) (err error) {
-	g.changing.Lock()
-	defer g.changing.Unlock()
-	switch {
-	case mode == policy.Learn && g.learning == nil:
-		return errNoPool
-	case mode == policy.Learn:
-	case model == nil:
-		return fmt.Errorf("%s mode needs a model", mode)
-	default:
-		if model, err = bind(model, &g.settings); err != nil {
-			return err
-		}
+func (g *Gateway) report(s *control.Status) {
+	s.Counts, s.Devices = g.Counts(), g.Health().Devices
+	if g.motion.state().Latch != nil {
+		s.Troubles = append(s.Troubles, armHeld)
 	}
-	if err := g.motion.allows(g.settings.Motion, mode, model); err != nil {
-		return err
-	}
-	g.use(mode, model)
-	return nil
 }
 
-// use takes a bound model.
-func (g *Gateway) use(mode policy.Mode, model *policy.Model) {
+func (g *Gateway) allows(c *config.Config, mode policy.Mode, model *policy.Model) error {
+	return g.motion.allows(c.Motion, mode, model)
+}
+
+// use changes the mode and the model between two messages, and drops no connection.
+func (g *Gateway) use(c *config.Config, mode policy.Mode, model *policy.Model) {
 	g.links.taps.expect(mode, model)
-	g.motion.use(g.settings.Motion, mode, model)
-	switch engine := g.engine.Load(); {
-	case mode != policy.Learn:
-		if engine == nil {
+	g.motion.use(c.Motion, mode, model)
+	var engine *policy.Engine
+	if mode != policy.Learn {
+		if engine = g.engine.Load(); engine == nil {
 			engine = policy.NewEngine(model, mode)
 		}
-		engine.Update(model, mode, g.settings.Rules)
-		g.engine.Store(engine)
-	case engine != nil:
-		g.learning.pool.EndWindow()
-		g.engine.Store(nil)
+		engine.Update(model, mode, c.Rules)
 	}
+	g.engine.Store(engine)
 }
 
 // Serve forwards until ctx ends, then releases everything. In learn mode it
@@ -147,22 +120,19 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 	var background sync.WaitGroup
 	background.Go(func() { g.reportLosses(ctx) })
 	background.Go(func() { g.motion.serve(ctx) })
-	if g.learning != nil {
-		background.Go(func() { g.learnPeriodically(ctx) })
-	}
+	background.Go(func() { g.steward.Run(ctx) })
 	<-ctx.Done()
-	g.changing.Lock()
-	g.stopping = true
-	g.changing.Unlock()
+	g.steward.Stop()
 	g.links.close()
+	if g.socket != nil {
+		err = g.socket.Close()
+	}
 	background.Wait()
 
 	if lost := g.alerts.Close(); lost > 0 {
 		g.log.Warn(alertsDropped, "total", lost)
 	}
-	if g.learning != nil {
-		err = g.finishLearning(context.WithoutCancel(ctx))
-	}
+	err = errors.Join(err, g.steward.Close(context.WithoutCancel(ctx)))
 	counts := g.Counts()
 	g.log.Info("stopped", "messages", counts.Messages, "flagged", counts.Flagged, "blocked", counts.Blocked)
 	return err
@@ -173,16 +143,16 @@ func (g *Gateway) judge(r *record.Record, inline bool) (block bool) {
 	g.messages.Add(1)
 	engine := g.engine.Load()
 	if engine == nil {
-		g.learning.add(r)
+		g.steward.Learn(r)
 		return false
 	}
 	verdict := engine.Judge(r)
-	if verdict.Block = verdict.Block && inline; inline {
+	if verdict.Block = verdict.Block && inline && !g.steward.Excuses(r); inline {
 		g.motion.judge(r, &verdict)
 	}
-	if verdict.Alert {
+	if g.steward.Judged(r, verdict); verdict.Alert {
 		g.flagged.Add(1)
-		g.alerts.Add(r, verdict)
+		g.alert(r, verdict)
 	}
 	if verdict.Block {
 		g.blocked.Add(1)
@@ -190,24 +160,23 @@ func (g *Gateway) judge(r *record.Record, inline bool) (block bool) {
 	return verdict.Block
 }
 
+func (g *Gateway) alert(r *record.Record, v policy.Verdict) {
+	g.steward.Alert(r, v)
+	g.alerts.Add(r, v)
+}
+
 const alertsDropped = "alerts were dropped, because their reader is slow or gone; judging is not affected"
 
 func (g *Gateway) reportLosses(ctx context.Context) {
-	var dropped, shed uint64
-	report := func(message string, total uint64, reported *uint64) {
-		if total > *reported {
-			g.log.Warn(message, "total", total)
-			*reported = total
-		}
-	}
-	for ctx.Err() == nil {
+	for reported := uint64(0); ; {
 		select {
 		case <-ctx.Done():
+			return
 		case <-time.After(lossReportPeriod):
-			report(alertsDropped, g.alerts.Dropped(), &dropped)
 		}
-		if g.learning != nil {
-			report("messages were forwarded but not recorded, because the disk is slow or full", g.learning.pool.Shed(), &shed)
+		if total := g.alerts.Dropped(); total > reported {
+			g.log.Warn(alertsDropped, "total", total)
+			reported = total
 		}
 	}
 }

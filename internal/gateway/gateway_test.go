@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"icsdqn/internal/events"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/steward"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
@@ -42,16 +44,16 @@ var trained = sync.OnceValues(func() (*learner.Result, error) {
 	}).Records() {
 		w.Append(r, record.Normal)
 	}
-	return learner.Train(context.Background(), []record.Window{w}, learner.DefaultSettings(), unwatched)
+	return learner.Train(context.Background(), []record.Window{w}, learner.DefaultSettings(), nil)
 })
 
-func trainedFile(t *testing.T) (string, *policy.Model) {
+func trainedFile(t *testing.T) string {
 	t.Helper()
 	result, err := trained()
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "gas.ckpt")
-	must(t, checkpoints.Save(path, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training}))
-	return path, result.Model
+	must(t, checkpoints.Save(path, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Memory: result.Memory}))
+	return path
 }
 
 // logLines hands each line of a log to a test.
@@ -80,7 +82,6 @@ type setup struct {
 	Mode                policy.Mode
 	Data, Model, Device string
 	Alerts              events.Sink
-	firstCheckpoint     time.Duration
 }
 
 func startSite(t *testing.T, c setup) *site {
@@ -98,8 +99,8 @@ func startSite(t *testing.T, c setup) *site {
 	}
 	settings, err := config.OneDevice(c.Mode, "127.0.0.1:0", c.Device)
 	must(t, err)
-	settings.Data, settings.Model = c.Data, c.Model
-	s.Gateway, err = Open(Config{Config: settings, Alerts: c.Alerts, Log: slog.New(slog.NewTextHandler(s.lines, nil)), firstCheckpoint: c.firstCheckpoint})
+	settings.Data, settings.Model = cmp.Or(c.Data, t.TempDir()), c.Model
+	s.Gateway, err = Open(Config{Config: settings, Alerts: c.Alerts, Log: slog.New(slog.NewTextHandler(s.lines, nil))})
 	must(t, err)
 
 	ctx, cancel := context.WithCancel(t.Context())
@@ -148,7 +149,7 @@ func (s *site) awaitLog(t *testing.T, text string) {
 }
 
 func TestEnforceBlocksBothWaysAndKeepsTheConnection(t *testing.T) {
-	path, _ := trainedFile(t)
+	path := trainedFile(t)
 	s := startSite(t, setup{Mode: policy.Enforce, Model: path})
 	s.cycles(t, 50)
 	if s.attackArrives(t) {
@@ -170,27 +171,23 @@ func TestEnforceBlocksBothWaysAndKeepsTheConnection(t *testing.T) {
 }
 
 func TestSwitchBetweenMessages(t *testing.T) {
-	path, model := trainedFile(t)
+	path := trainedFile(t)
 	s := startSite(t, setup{Mode: policy.Monitor, Model: path})
 	if !s.attackArrives(t) || s.Counts().Flagged == 0 || s.Counts().Blocked > 0 {
 		t.Errorf("monitor must report and forward, but counts %+v", s.Counts())
 	}
-	must(t, s.Switch(policy.Enforce, model))
-	if s.Switch(policy.Learn, nil) == nil || s.Switch(policy.Monitor, nil) == nil {
-		t.Error("switched without a pool or without a model")
-	}
+	must(t, s.steward.SetMode(t.Context(), policy.Enforce, nil))
 	if s.attackArrives(t) {
 		t.Error("the attack arrived in enforce mode")
 	}
 }
 
 func TestSwitchUnderTraffic(t *testing.T) {
-	_, model := trainedFile(t)
-	s := startSite(t, setup{Mode: policy.Learn, Data: t.TempDir()})
+	s := startSite(t, setup{Mode: policy.Monitor, Model: trainedFile(t)})
 	var switching sync.WaitGroup
 	switching.Go(func() {
 		for range 50 {
-			if err := errors.Join(s.Switch(policy.Learn, nil), s.Switch(policy.Monitor, model)); err != nil {
+			if err := errors.Join(s.steward.SetMode(t.Context(), policy.Enforce, nil), s.steward.SetMode(t.Context(), policy.Monitor, nil)); err != nil {
 				t.Error(err)
 			}
 		}
@@ -204,7 +201,7 @@ func TestSwitchUnderTraffic(t *testing.T) {
 }
 
 func TestStuckAlertReaderDoesNotHoldUpForwarding(t *testing.T) {
-	path, _ := trainedFile(t)
+	path := trainedFile(t)
 	unstick := make(chan struct{})
 	s := startSite(t, setup{Mode: policy.Enforce, Model: path, Alerts: func([]events.Event) error { <-unstick; return nil }})
 	for i := 0; i < 50_000 && s.Gateway.alerts.Dropped() == 0; i++ {
@@ -217,7 +214,7 @@ func TestStuckAlertReaderDoesNotHoldUpForwarding(t *testing.T) {
 	s.awaitLog(t, "alerts were dropped")
 }
 
-func TestLearnsPeriodicallyAndAcrossRestarts(t *testing.T) {
+func TestLearnsAcrossRestarts(t *testing.T) {
 	c := setup{Mode: policy.Learn, Data: t.TempDir(), Model: filepath.Join(t.TempDir(), "copy.ckpt")}
 	first := startSite(t, c)
 	first.cycles(t, 200)
@@ -225,8 +222,7 @@ func TestLearnsPeriodicallyAndAcrossRestarts(t *testing.T) {
 	must(t, os.Remove(c.Model))
 
 	// With no new traffic, this checkpoint can only come from the stored pool.
-	c.firstCheckpoint = time.Millisecond
-	startSite(t, c).awaitLog(t, c.Model)
+	must(t, startSite(t, c).stop())
 	checkpoint, err := checkpoints.LoadWithModel(c.Model)
 	must(t, err)
 	if checkpoint.Training.Normal != 800 {
@@ -235,15 +231,15 @@ func TestLearnsPeriodicallyAndAcrossRestarts(t *testing.T) {
 }
 
 func TestLearnSparesAModelPutThereMeanwhile(t *testing.T) {
-	theirs, _ := trainedFile(t)
+	theirs := trainedFile(t)
 	data := t.TempDir()
 	s := startSite(t, setup{Mode: policy.Learn, Data: data})
 	s.cycles(t, 200)
-	must(t, os.Rename(theirs, filepath.Join(data, checkpointFile)))
+	must(t, os.Rename(theirs, filepath.Join(data, steward.LearnedFile)))
 	if err := s.stop(); err == nil || !strings.Contains(err.Error(), "will not overwrite") {
 		t.Errorf("stopping gave %v", err)
 	}
-	if kept, err := checkpoints.Load(filepath.Join(data, checkpointFile)); err != nil || kept.Pool != "" {
+	if kept, err := checkpoints.Load(filepath.Join(data, steward.LearnedFile)); err != nil || kept.Pool != "" {
 		t.Errorf("their model was replaced: %v", err)
 	}
 }

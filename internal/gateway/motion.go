@@ -24,6 +24,7 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/hold"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/steward"
 	"icsdqn/policy"
 	"icsdqn/record"
 	"icsdqn/replay"
@@ -67,12 +68,14 @@ func openMotion(g *Gateway, c *config.Config) (*motion, error) {
 		return m, err
 	}
 	layout := c.Layout()
-	if earlier, err := checkpoints.LoadWithModel(filepath.Join(c.Data, checkpointFile)); err == nil && layout == nil && c.Mode == policy.Learn {
+	if earlier, err := checkpoints.LoadWithModel(filepath.Join(c.Data, steward.LearnedFile)); err == nil && layout == nil && c.Mode == policy.Learn {
 		layout = earlier.Model.Layout() // that of the traffic in the pool
 	}
 	m.guard = guard.New(layout, guard.Hooks{
-		Learn:   func(r *record.Record) { g.learning.add(r) },
-		Alert:   func(r *record.Record, v policy.Verdict) { g.alerts.Add(r, v) },
+		Learn:   func(r *record.Record) { g.steward.Learn(r) },
+		Alert:   g.alert,
+		Excuses: func(r *record.Record) bool { return g.steward.Excuses(r) },
+		Judged:  func(r *record.Record, v policy.Verdict) { g.steward.Judged(r, v) },
 		Changed: m.change,
 	})
 	m.ends, m.inspector = c.EtherCAT.Bridge, m.guard

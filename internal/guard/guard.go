@@ -22,6 +22,10 @@ type Hooks struct {
 	Learn func(*record.Record)
 	// Alert takes flagged Records; of those that repeat every cycle, one a second.
 	Alert func(*record.Record, policy.Verdict)
+	// Excuses, if not nil, reports whether a Record is to pass whatever its verdict.
+	Excuses func(*record.Record) bool
+	// Judged, if not nil, takes each Record that Learn would, in the other modes.
+	Judged func(*record.Record, policy.Verdict)
 	// Changed is called when the State has changed.
 	Changed func()
 }
@@ -103,15 +107,22 @@ func (g *Guard) hold() *hold.Hold {
 // judge reports whether the Record's whole datagram must be refused.
 func (g *Guard) judge(r *record.Record) (refuse bool) {
 	g.counts.Records++
+	telling := !ethercat.Routine(r.Op) || len(r.Values) > 0
 	if g.judging == nil {
-		if !ethercat.Routine(r.Op) || len(r.Values) > 0 {
+		if telling {
 			g.hooks.Learn(r)
 		}
 		return false
 	}
 	v, h := g.judging.engine.Judge(r), g.judging.hold
+	if v.Block && g.hooks.Excuses != nil && g.hooks.Excuses(r) {
+		v.Block = false
+	}
 	if !v.Block && h != nil && h.Held() && movesHeldDrive(r, h) {
 		v = policy.HeldVerdict()
+	}
+	if (telling || v.Alert) && g.hooks.Judged != nil {
+		g.hooks.Judged(r, v)
 	}
 	if !v.Alert {
 		return false

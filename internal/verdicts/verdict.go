@@ -3,6 +3,7 @@
 package verdicts
 
 import (
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -18,6 +19,8 @@ type Verdict struct {
 	Label Label     `json:"label"`
 	Note  string    `json:"note,omitempty"`
 	State State     `json:"state"`
+	// Key is its giver's name for it, if it has one.
+	Key string `json:"key,omitempty"`
 
 	Selection Selection `json:"selection"`
 	// Kind is the signature of what was alerted on, or Missed.
@@ -27,6 +30,17 @@ type Verdict struct {
 	Groups   []uint64 `json:"groups,omitempty"`
 	// Arm is how the traffic departs from what the arm's monitor allowed.
 	Arm []statemonitor.Departure `json:"arm,omitempty"`
+}
+
+// Summary says in a few words what the verdict is on.
+func (v *Verdict) Summary() string {
+	on := v.Selection.From.Format(time.RFC3339) + " to " + v.Selection.To.Format(time.RFC3339)
+	if s := &v.Selection; s.Group != 0 {
+		on = fmt.Sprintf("alert group %d (%s)", s.Group, v.Kind)
+	} else if s.Window != 0 {
+		on = fmt.Sprintf("change window %d", s.Window)
+	}
+	return fmt.Sprintf("%s: %s, messages: %d", v.Label, on, v.Messages)
 }
 
 // Missed is the Kind of a verdict on traffic that was not picked for its alerts.
