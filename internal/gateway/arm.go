@@ -88,7 +88,7 @@ func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, er
 	if err != nil {
 		return control.None{}, control.Refuse("not released: %v", err)
 	}
-	g.log.Info("released", "user", control.User(ctx))
+	g.steward.Audit(ctx, "release", 0, "released the arm")
 	return control.None{}, nil
 }
 
@@ -100,6 +100,6 @@ func (g *Gateway) approveLayout(ctx context.Context, _ control.None) (control.Ap
 	if err != nil {
 		return control.Approval{}, control.Refuse("%v", err)
 	}
-	g.log.Info("approved a changed layout", "user", control.User(ctx), "difference", difference)
+	g.steward.Audit(ctx, "approve", 0, difference)
 	return control.Approval{Difference: difference}, nil
 }
