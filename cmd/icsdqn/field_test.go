@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -160,4 +161,24 @@ func TestSweepGetsNowhereAndBlocksNoOneElse(t *testing.T) {
 		t.Errorf("the device got %d requests, want the master's %d", arrived, 2*cycles)
 	}
 	gateway.stop(t, syscall.SIGTERM)
+}
+
+func TestReadingsOfNoValueLeaveTheAlertsValid(t *testing.T) {
+	t.Parallel()
+	s, device := newGasSite(t), startGasDevice(t)
+	s.configure("monitor", oneDevice(device.Addr, ""), "limits: {read: holding 100, type: float32, min: 0, max: 1}")
+	gateway := s.run((*exec.Cmd).Start)
+	master := s.dial(gateway.addr)
+	readings := []uint16{0xFFFF, 0x8000, 0x7FC0, 0x7F80}
+	for _, want := range readings {
+		device.Forge(want)
+		if got, err := master.Poll(); got != want {
+			t.Errorf("read %#x, %v; want %#x", got, err, want)
+		}
+	}
+	gateway.stop(t, syscall.SIGTERM)
+	alerts := slices.Collect(bytes.Lines(gateway.alerts.Bytes()))
+	if len(alerts) != len(readings) || !bytes.Contains(alerts[0], []byte("NaN")) || slices.ContainsFunc(alerts, func(line []byte) bool { return !json.Valid(line) }) {
+		t.Errorf("the alerts are\n%s", &gateway.alerts)
+	}
 }

@@ -138,5 +138,8 @@ func formatPoints(s record.Span) (text string) {
 			text = word
 		}
 	}
+	if _, ambiguous := asInManuals(s); ambiguous {
+		return fmt.Sprintf("%s 0x%X-0x%X", text, s.Start, s.End()-1)
+	}
 	return text + " " + formatRange(policy.Range{First: s.Start, Last: s.End() - 1})
 }

@@ -202,7 +202,20 @@ func points(s string) (record.Span, error) {
 		return record.Span{}, fmt.Errorf("%.40q names no points; write holding, input, coil or discrete and then addresses from 0, such as holding 200-204", s)
 	}
 	r, err := numbers(0, math.MaxUint16)(match[2])
-	return record.Span{Table: tables[match[1]], Start: r.First, Count: r.Last - r.First + 1}, err
+	span := record.Span{Table: tables[match[1]], Start: r.First, Count: r.Last - r.First + 1}
+	// A rule at the wrong address would never apply, and nobody would know.
+	if base, ok := asInManuals(span); ok && !strings.HasPrefix(match[2], "0x") {
+		err = fmt.Errorf("%s %d may count from %d, as manuals do; if so write %[1]s %[4]d, and if it is the address on the wire, %[1]s 0x%[2]X",
+			match[1], r.First, base, r.First-base)
+	}
+	return span, err
+}
+
+// asInManuals reports whether a span starts at what looks like a manual's
+// number for it, and where those numbers begin.
+func asInManuals(s record.Span) (base uint32, ok bool) {
+	base, ok = map[record.Table]uint32{record.DiscreteInputs: 10001, record.InputRegisters: 30001, record.HoldingRegisters: 40001}[s.Table]
+	return base, ok && s.Start >= base && s.Start < base+9999
 }
 
 // numbers takes one number, or a range such as 3-5.

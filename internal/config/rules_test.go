@@ -44,6 +44,7 @@ func TestMistakesInRules(t *testing.T) {
 		"allow: {client: '192.0.2.1:502'}":                          "*without a port",
 		"allow: {unit: 256}":                                        "*from 0 to 255",
 		"allow: {read: 40001}":                                      "*names no points*addresses from 0",
+		"deny: {write: holding 40201}":                              "*if so write holding 200, *on the wire, holding 0x9D09",
 		"allow: {read: holding 9-5}":                                "*a rising range",
 		"allow: {write: input 5}":                                   "*cannot be written",
 		"allow: {function: 3, sub_code: 1}":                         "sub_code goes with one function",
@@ -93,7 +94,7 @@ func TestWrittenRulesReadBackTheSame(t *testing.T) {
 		want := policy.Clause{
 			Name:    strings.TrimSpace(rapid.String().Draw(r, "name")),
 			Clients: []netip.Prefix{netip.PrefixFrom(client, client.BitLen())},
-			Write:   []record.Span{{Table: record.HoldingRegisters, Start: rapid.Uint32Max(65534).Draw(r, "start"), Count: kind.Words()}},
+			Write:   []record.Span{{Table: record.HoldingRegisters, Start: rapid.OneOf(rapid.Uint32Max(65534), rapid.Uint32Range(40000, 50000)).Draw(r, "start"), Count: kind.Words()}},
 			Values:  policy.Values{Type: kind, Swapped: kind.Words() == 2 && rapid.Bool().Draw(r, "swapped"), Min: min(a, b), Max: max(a, b)},
 		}
 		text := string(formatProposal(&policy.Rules{Limits: []*policy.Clause{&want}}))
