@@ -53,7 +53,7 @@ func Fit(ctx context.Context, e *Examples, s Settings, progress func(done, total
 				if len(deck) == 0 {
 					deck = random.Perm(len(e.Labels))
 				}
-				copy(part(l.states, i, len(e.Columns)), part(e.Values, deck[0], len(e.Columns)))
+				e.deal(part(l.states, i, len(e.Columns)), deck[0], random)
 				l.targets[i*e.Classes+e.Labels[deck[0]]], deck = 1, deck[1:]
 			}
 			loss, err := l.step(s.rate(step))
@@ -79,6 +79,23 @@ func (e *Examples) validate(s shape) error {
 		return errors.New("a value is not a place among the knots")
 	}
 	return nil
+}
+
+var Swap, Jitter = 0.0, 0.0
+
+func (e *Examples) deal(to []float32, row int, random *rand.Rand) {
+	copy(to, part(e.Values, row, len(to)))
+	first := 0
+	for i, c := range e.Columns {
+		if v := to[i]; Jitter > 0 && c.Ordered && v != float32(int(v)) {
+			to[i] = min(max(v+float32(Jitter)*(random.Float32()-random.Float32()), float32(first)), float32(first+c.Knots-1))
+		}
+		first += c.Knots
+	}
+	for Swap > 0 && random.Float64() < Swap {
+		i := random.IntN(len(to))
+		to[i] = e.Values[random.IntN(len(e.Labels))*len(to)+i]
+	}
 }
 
 // reward is the mean over the last batch of +1 where the likeliest class was

@@ -12,8 +12,10 @@ import (
 	"slices"
 
 	"icsdqn/agent"
+	"icsdqn/classifier"
 	"icsdqn/features"
 	"icsdqn/policy"
+	"icsdqn/record"
 	"icsdqn/statemonitor"
 )
 
@@ -31,6 +33,10 @@ type Checkpoint struct {
 	Arm *statemonitor.Model
 	// Lineage is set in a checkpoint that a Store has numbered.
 	Lineage Lineage
+	// Schema is set if the checkpoint is for the rows of a table, which either
+	// the Model or the Classifier judges.
+	Schema     *record.Schema
+	Classifier *classifier.Model
 }
 
 // A part ties a section of the file to a piece of a Checkpoint.
@@ -86,6 +92,14 @@ var parts = []part{
 		"wiring", isWired,
 		func(c *Checkpoint) ([]byte, error) { return json.Marshal(c.Model.Arm.Wiring) },
 		decodeWiring,
+	}, {
+		"schema", func(c *Checkpoint) bool { return c.Schema != nil },
+		func(c *Checkpoint) ([]byte, error) { return json.Marshal(c.Schema) },
+		func(c *Checkpoint, b []byte) error { return json.Unmarshal(b, &c.Schema) },
+	}, {
+		"classifier", func(c *Checkpoint) bool { return c.Classifier != nil },
+		func(c *Checkpoint) ([]byte, error) { return c.Classifier.MarshalBinary() },
+		func(c *Checkpoint, b []byte) error { return unmarshal[classifier.Model](&c.Classifier, b) },
 	},
 }
 
@@ -163,6 +177,9 @@ func fromSections(sections []section) (*Checkpoint, error) {
 		}
 	}
 	if c.Model != nil && (math.IsNaN(float64(c.Model.Threshold)) || c.Model.Check() != nil) {
+		return nil, errDamaged
+	}
+	if c.Schema != nil && len(c.Schema.Columns) == 0 || c.Classifier != nil && (c.Schema == nil || c.Classifier.Check(c.Schema) != nil) {
 		return nil, errDamaged
 	}
 	return c, nil

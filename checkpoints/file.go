@@ -28,10 +28,19 @@ func Load(path string) (*Checkpoint, error) {
 	return c, nil
 }
 
-// LoadWithModel is Load for a caller that needs the Model.
+// LoadWithModel is Load for a caller that needs a Model of network traffic.
 func LoadWithModel(path string) (*Checkpoint, error) {
+	c, err := LoadForScan(path)
+	if err == nil && c.Schema != nil {
+		return nil, fmt.Errorf("%s: the checkpoint is for the rows of a table, and would block all traffic; train one on a capture, or use learn mode", path)
+	}
+	return c, err
+}
+
+// LoadForScan is Load for a caller that needs a Model or a Classifier.
+func LoadForScan(path string) (*Checkpoint, error) {
 	c, err := Load(path)
-	if err == nil && c.Model == nil {
+	if err == nil && c.Model == nil && c.Classifier == nil {
 		return nil, fmt.Errorf("%s: the checkpoint has no model of network traffic; make one with 'icsdqn train' or learn mode", path)
 	}
 	return c, err

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"icsdqn/record"
 )
 
 // A Kind is how a point behaves.
@@ -109,6 +111,9 @@ func (h *Habits) novel(v float64) bool {
 func (p *Point) Title() string {
 	if p.Declared == nil || p.Declared.Name == "" {
 		return strconv.Itoa(int(p.Address))
+	}
+	if p.Declared.Table == record.Columns {
+		return p.Declared.Name
 	}
 	return fmt.Sprintf("%s (%d)", p.Declared.Name, p.Address)
 }

@@ -137,11 +137,11 @@ func (v *Verdict) inherit(request Verdict) {
 // harmlessToPass reports whether withholding a flagged Record could only make
 // things worse. A client that misses the acknowledgement of a write takes it
 // as not done. An exception carries no data. And a reading that is merely
-// late, or still, is better than none.
+// late, or still, is better than none. A table's row is past withholding.
 func (v *Verdict) harmlessToPass(r *record.Record) bool {
 	cause := v.Finding.Cause
 	if v.Breach.Kind != NoBreach {
 		cause = features.NoCause
 	}
-	return r.Reply && (r.Op.Changes || r.Exception != 0 || cause == features.Stalled || cause == features.Frozen)
+	return r.Reply && (r.IsRow() || r.Op.Changes || r.Exception != 0 || cause == features.Stalled || cause == features.Frozen)
 }

@@ -17,6 +17,10 @@ func (v Verdict) Reason(r *record.Record) string {
 		return ""
 	case v.Source == Monitored:
 		return v.monitor.Reason(v.Arm)
+	case v.Class != nil:
+		return fmt.Sprintf("resembles the rows labelled %q; the odds of an attack are %.0f%%", *v.Class, 50+50*v.Score)
+	case r.IsRow() && v.Finding.Point == nil:
+		return "the row resembles known attacks"
 	case r.Op.Protocol == record.EtherCAT:
 		return v.explainBus(r)
 	}

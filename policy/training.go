@@ -25,6 +25,7 @@ type Training struct {
 	Features  features.Options `json:"features"`
 	Agent     agent.Settings   `json:"agent"`
 	Curve     []agent.Round    `json:"curve"`
+	Search    agent.Candidates `json:"search,omitempty"`
 }
 
 // HeldOut is how the model did on the end of the baseline, which neither its

@@ -24,6 +24,8 @@ type Verdict struct {
 	Urgent bool
 	// Inherited is set if the alert is on a reply, because of its request.
 	Inherited bool
+	// Class is what a classifier took a table's row for, if that is an attack.
+	Class *string
 	// Arm is the state monitor's verdict, if that is the Source.
 	Arm statemonitor.Verdict
 
@@ -82,6 +84,9 @@ const (
 type kind struct{ signature, category string }
 
 func (v *Verdict) kind() kind {
+	if v.Class != nil {
+		return kind{"Classified as " + *v.Class, badTraffic}
+	}
 	if v.Breach.Kind != NoBreach {
 		return kind{breachSignatures[v.Breach.Kind], badTraffic}
 	}

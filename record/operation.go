@@ -66,6 +66,7 @@ const (
 	Inputs
 	WorkingCounters
 	Settings // its objects and registers
+	Columns  // a table's
 	tableCount
 )
 
@@ -96,5 +97,6 @@ func (t Table) String() string {
 		Inputs:           "input",
 		WorkingCounters:  "working counter",
 		Settings:         "setting",
+		Columns:          "column",
 	}[t]
 }

@@ -6,6 +6,9 @@ type Schema struct {
 	// Time is the name of the column of times, if one was read.
 	Time    string `json:",omitempty"`
 	Columns []Column
+	// Series is set if each row follows from the one before, as a process's
+	// do. An empty cell then repeats the value above it.
+	Series bool `json:",omitempty"`
 }
 
 // A Column is one of a row's values.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"icsdqn/ethercat"
+	"icsdqn/internal/dataset"
 	"icsdqn/internal/eval"
 	"icsdqn/internal/report"
 )
@@ -31,8 +33,12 @@ func evalCommand() *cobra.Command {
 		Short: "Train on part of a labelled dataset, and test on the rest",
 		Long: `Eval trains on part of a labelled dataset and reports the gateway's verdicts
 on the rest. The default split, by time, is the one that says how the gateway
-would do in service.`,
-		Example: "  icsdqn eval IanArffDataset.arff --normal-only --report eval.html",
+would do in service.
+
+DATASET may also be a table, as CSV, ARFF or xlsx. UNSW-NB15, CICFlowMeter
+exports, SWaT, BATADAL and the Mississippi sets are known by their headers; any
+other needs --label or --time. Flows go to a classifier, split at random.`,
+		Example: "  icsdqn eval IanArffDataset.arff --normal-only --report eval.html\n  icsdqn eval UNSW_NB15_testing-set.csv --net arn --label attack_cat",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if settings.Split = eval.Split(split); !slices.Contains(eval.Splits, settings.Split) {
@@ -41,10 +47,13 @@ would do in service.`,
 			if testFile != "" && settings.Split != eval.ByTime {
 				return usageError{errors.New("--test takes the place of a split; leave out --split")}
 			}
+			if settings.Split == eval.Paper && training.learner.Search {
+				return usageError{errors.New("the paper's protocol holds out nothing to search on; leave out --search, or choose another split")}
+			}
 			if wrong := settings.WrongVerdicts; !(wrong >= 0 && wrong <= 1) || wrong > 0 && !continual {
 				return usageError{errors.New("--wrong-verdicts takes a share from 0 to 1, and goes with --continual")}
 			}
-			if err := checkWritable(outPage, args[0], testFile, training.pointMap); err != nil {
+			if err := checkWritable(outPage, args[0], testFile, training.pointMap, training.tables.attacks); err != nil {
 				return err
 			}
 			if settings.Learner, err = training.settings(); err != nil {
@@ -52,17 +61,24 @@ would do in service.`,
 			}
 			var bar progress
 			defer bar.clear()
-			data, err := load(args[0], &bar)
-			if err == nil && testFile != "" {
-				settings.Test, err = load(testFile, &bar)
+			tables := &training.tables
+			if err := tables.read(cmd, settings.NormalOnly || continual); err != nil {
+				return err
 			}
+			data, err := loadSplit(args[0], testFile, tables, &settings, &bar)
 			if err != nil {
 				return err
 			}
 			var result evaluation
-			if continual {
+			switch {
+			case continual:
 				result, err = eval.RunContinual(cmd.Context(), data, settings, bar.update)
-			} else {
+			case data.Classified():
+				if testFile == "" && !cmd.Flags().Changed("split") {
+					settings.Split = eval.Shuffle
+				}
+				result, err = eval.Classify(cmd.Context(), data, settings, bar.update)
+			default:
 				result, err = eval.Run(cmd.Context(), data, settings, bar.update)
 			}
 			if err != nil {
@@ -96,4 +112,24 @@ would do in service.`,
 		cmd.MarkFlagsMutuallyExclusive("continual", other)
 	}
 	return cmd
+}
+
+// loadSplit reads the dataset, and any test file into the settings. With a
+// test file, the intervals of attacks are that file's.
+func loadSplit(path, testPath string, tables *tableFlags, s *eval.Settings, bar *progress) (*dataset.Dataset, error) {
+	options := tables.TableOptions
+	if testPath != "" {
+		options.Attacks = nil
+	}
+	data, err := load(path, ethercat.NewLearningDecoder(nil), options, bar)
+	if err != nil {
+		return nil, err
+	}
+	if err := tables.follow(data, &s.Learner); err != nil || testPath == "" {
+		return data, err
+	}
+	if s.Test, err = load(testPath, ethercat.NewLearningDecoder(nil), tables.TableOptions, bar); err == nil && data.Table == nil && s.Test.Table != nil {
+		err = errMixed(testPath)
+	}
+	return data, err
 }

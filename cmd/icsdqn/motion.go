@@ -11,7 +11,6 @@ import (
 	"icsdqn/ethercat"
 	"icsdqn/internal/config"
 	"icsdqn/internal/dataset"
-	"icsdqn/internal/input"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/report"
 	"icsdqn/policy"
@@ -50,20 +49,15 @@ func (m *motionFlags) read() (err error) {
 }
 
 // load reads an input. A layout that it shows serves for those after it.
-func (m *motionFlags) load(path string, bar *progress) (*dataset.Dataset, error) {
-	f, err := input.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
+func (m *motionFlags) load(path string, o dataset.TableOptions, bar *progress) (*dataset.Dataset, error) {
 	var known *ethercat.Layout
 	if m.Image != nil {
 		known = m.Image.Layout
 	}
 	bus := ethercat.NewLearningDecoder(known)
-	data, err := dataset.LoadBus(f, bus, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
+	data, err := load(path, bus, o, bar)
 	if image := bus.Image(); m.Image != nil && !slices.EqualFunc(image.Points, m.Image.Points, func(a, b ethercat.Point) bool { return a.Entry == b.Entry }) {
-		bar.warn(f.Name + ": its start-up shows another EtherCAT layout than was known, so process data from before it is left out")
+		bar.warn(path + ": its start-up shows another EtherCAT layout than was known, so process data from before it is left out")
 	}
 	m.Image = bus.Image()
 	return data, err

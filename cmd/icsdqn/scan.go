@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -29,14 +30,17 @@ func scanCommand() *cobra.Command {
 		Short: "Judge recorded traffic as the gateway would in enforce mode",
 		Long: `Judge recorded traffic as the gateway would in enforce mode.
 
-INPUT is a capture or a dataset, gzip-compressed or not, or - for standard
-input. Alerts that are alike are grouped; --json lists each one.`,
+INPUT is a capture, a dataset or a table, gzip-compressed or not, or - for
+standard input. Alerts that are alike are grouped; --json lists each one.`,
 		Example: "  icsdqn scan today.pcapng --model plant.ckpt\n  tcpdump -i eth1 -U -w - | icsdqn scan - --model plant.ckpt --json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			checkpoint, err := checkpoints.LoadWithModel(modelPath)
+			checkpoint, err := checkpoints.LoadForScan(modelPath)
 			if err != nil {
 				return err
+			}
+			if checkpoint.Schema != nil && rulesPath+configPath != "" {
+				return usageError{errors.New("the model is for a table, and --rules and --config are for network traffic; leave them out")}
 			}
 			if rulesPath != "" {
 				if s.rules, err = config.LoadRules(rulesPath); err != nil {
@@ -46,7 +50,7 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 			if checkpoint.Model, err = wire(checkpoint, configPath); err != nil {
 				return err
 			}
-			s.model, s.out = checkpoint.Model, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+			s.checkpoint, s.out = checkpoint, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 			return cmp.Or(s.scanAll(cmd.Context(), paths), s.out.Flush())
 		},
 	}
@@ -60,12 +64,12 @@ input. Alerts that are alike are grouped; --json lists each one.`,
 }
 
 type scanner struct {
-	model     *policy.Model
-	rules     *policy.Rules
-	json, all bool
-	out       *bufio.Writer // keeps its first error for Flush
-	bar       progress
-	summary   events.Summary
+	checkpoint *checkpoints.Checkpoint
+	rules      *policy.Rules
+	json, all  bool
+	out        *bufio.Writer // keeps its first error for Flush
+	bar        progress
+	summary    events.Summary
 }
 
 func (s *scanner) scanAll(ctx context.Context, paths []string) (err error) {
@@ -103,10 +107,10 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 	showBar := f.Size > 0 && !linesOnScreen
 
 	// Each input has a history of its own, so the order of inputs is no matter.
-	panel := policy.NewPanel(s.model, policy.Enforce, s.rules, runtime.GOMAXPROCS(0))
+	judge, layout := s.newJudge()
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
-	return readAhead(ctx, f, ethercat.NewDecoder(s.model.Layout()), warn, func(batch []record.Record) error {
-		for i, verdict := range panel.Judge(batch) {
+	return readAhead(ctx, f, ethercat.NewDecoder(layout), s.checkpoint.Schema, warn, func(batch []record.Record) error {
+		for i, verdict := range judge(batch) {
 			e.Record, e.Verdict = &batch[i], verdict
 			s.report(&e)
 		}
@@ -115,6 +119,21 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 		}
 		return s.out.Flush()
 	})
+}
+
+// newJudge returns what judges one input, a batch at a time, and the EtherCAT
+// layout that it expects, if any.
+func (s *scanner) newJudge() (func([]record.Record) []policy.Verdict, *ethercat.Layout) {
+	if model := s.checkpoint.Model; model != nil {
+		return policy.NewPanel(model, policy.Enforce, s.rules, runtime.GOMAXPROCS(0)).Judge, model.Layout()
+	}
+	judge := s.checkpoint.Classifier.NewJudge()
+	return func(batch []record.Record) (verdicts []policy.Verdict) {
+		for i := range batch {
+			verdicts = append(verdicts, judge.Judge(&batch[i]))
+		}
+		return verdicts
+	}, nil
 }
 
 func (s *scanner) report(e *events.Event) {

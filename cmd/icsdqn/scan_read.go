@@ -21,7 +21,7 @@ const (
 
 // readAhead parses f on one core while consume works on another. A batch and
 // its Values are reused once consume returns.
-func readAhead(ctx context.Context, f *input.File, bus *ethercat.Decoder, warn func(string), consume func([]record.Record) error) error {
+func readAhead(ctx context.Context, f *input.File, bus *ethercat.Decoder, schema *record.Schema, warn func(string), consume func([]record.Record) error) error {
 	full, empty := make(chan []record.Record, batchesAhead), make(chan []record.Record, batchesAhead)
 	for range batchesAhead - 1 {
 		empty <- make([]record.Record, 0, batchRecords)
@@ -38,7 +38,7 @@ func readAhead(ctx context.Context, f *input.File, bus *ethercat.Decoder, warn f
 	})
 
 	batch := make([]record.Record, 0, batchRecords)
-	err := dataset.Stream(f, bus, warn, func(r *record.Record, _ record.Label) error {
+	err := dataset.Stream(f, bus, schema, warn, func(r *record.Record) error {
 		batch = batch[:len(batch)+1]
 		slot := &batch[len(batch)-1]
 		values := slot.Values[:0]

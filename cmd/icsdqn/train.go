@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"icsdqn/checkpoints"
+	"icsdqn/features"
 	"icsdqn/internal/config"
 	"icsdqn/internal/dataset"
 	"icsdqn/internal/learner"
@@ -29,52 +32,55 @@ func trainCommand() *cobra.Command {
 		Long: `Make a model from captures of normal traffic, or from labelled datasets.
 
 Everything in a capture is taken as normal. Give the inputs in the order that
-they were recorded: the end of the last is held out to set the threshold.`,
+they were recorded: the end of the last is held out to set the threshold.
+
+The inputs may instead be tables, as for 'eval'. Such a model is for 'scan'.`,
 		Example: "  icsdqn train monday.pcap tuesday.pcap --out plant.ckpt --map points.csv",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if out == "" {
 				return usageError{errors.New("--out needs a file name")}
 			}
-			if err := checkWritable(out, append(slices.Clip(paths), training.pointMap, motion.config, motion.eni)...); err != nil {
+			if err := checkWritable(out, append(slices.Clip(paths), training.pointMap, training.tables.attacks, motion.config, motion.eni)...); err != nil {
 				return err
 			}
 			settings, err := training.settings()
 			if err != nil {
 				return err
 			}
-			if err := motion.read(); err != nil {
+			if err := cmp.Or(motion.read(), training.tables.read(cmd, false)); err != nil {
 				return err
 			}
 			var bar progress
 			defer bar.clear()
-			windows, err := loadWindows(paths, &motion, &bar)
+			inputs, err := loadInputs(paths, &motion, &training.tables, &settings, &bar)
 			if err != nil {
 				return err
 			}
 			settings.Motion = motion.Motion
-			result, err := learner.Train(cmd.Context(), windows, settings, bar.update)
+			train := trainOnTraffic
+			if inputs[0].Table != nil {
+				train = trainOnTables
+			}
+			checkpoint, summary, err := train(cmd.Context(), inputs, settings, &bar)
 			if err != nil {
 				return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
 			}
 			bar.clear()
 			for _, path := range paths {
-				result.Training.Inputs = append(result.Training.Inputs, filepath.Base(path))
+				checkpoint.Training.Inputs = append(checkpoint.Training.Inputs, filepath.Base(path))
 			}
-			if err := checkpoints.Save(out, &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Memory: result.Memory}); err != nil {
+			if err := checkpoints.Save(out, checkpoint); err != nil {
 				return err
 			}
-			if err := training.checkMap(settings.Features.Map, result.Model.Profile, windows, &bar); err != nil {
-				return err
+			if points && checkpoint.Model != nil {
+				summary = checkpoint.Model.Profile.Listing() + "\n" + summary
 			}
-			summary := result.Training.Summary() + describeMotion(result)
-			if points {
-				summary = result.Model.Profile.Listing() + "\n" + summary
-			}
-			if rules, err := config.SaveProposal(out, result.Model.Profile); err != nil {
-				bar.warn(err.Error())
-			} else {
-				summary += fmt.Sprintf("%-14sproposed in %s; edit them, and name the file with --rules\n", "Rules", rules)
+			if checkpoint.Schema == nil {
+				if err := training.checkMap(settings.Features.Map, checkpoint.Model.Profile, windowsOf(inputs), &bar); err != nil {
+					return err
+				}
+				summary += proposeRules(out, checkpoint.Model.Profile, &bar)
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s%-14s%s\n", summary, "Saved", out)
 			return err
@@ -88,20 +94,52 @@ they were recorded: the end of the last is held out to set the threshold.`,
 	return cmd
 }
 
-func loadWindows(paths []string, motion *motionFlags, bar *progress) (windows []record.Window, err error) {
+// trainOnTraffic returns a checkpoint, and what to say about it.
+func trainOnTraffic(ctx context.Context, inputs []*dataset.Dataset, s learner.Settings, bar *progress) (*checkpoints.Checkpoint, string, error) {
+	result, err := learner.Train(ctx, windowsOf(inputs), s, bar.update)
+	if err != nil {
+		return nil, "", err
+	}
+	summary := describeSearch(result.Training.Search) + result.Training.Summary() + describeMotion(result)
+	return &checkpoints.Checkpoint{Model: result.Model, Training: result.Training, Memory: result.Memory}, summary, nil
+}
+
+// proposeRules returns a line for the summary. It is no reason for train to fail.
+func proposeRules(checkpoint string, profile *features.Profile, bar *progress) string {
+	rules, err := config.SaveProposal(checkpoint, profile)
+	if err != nil {
+		bar.warn(err.Error())
+		return ""
+	}
+	return fmt.Sprintf("%-14sproposed in %s; edit them, and name the file with --rules\n", "Rules", rules)
+}
+
+func loadInputs(paths []string, motion *motionFlags, tables *tableFlags, s *learner.Settings, bar *progress) (inputs []*dataset.Dataset, err error) {
 	total := 0
-	for _, path := range paths {
-		data, err := motion.load(path, bar)
-		if err != nil {
-			return nil, err
+	for i, path := range paths {
+		data, err := motion.load(path, tables.TableOptions, bar)
+		if err == nil && i == 0 {
+			err = tables.follow(data, s)
 		}
-		if !slices.ContainsFunc(data.Labels, func(l record.Label) bool { return l != record.Unlabelled }) && len(data.Labels) > 0 {
+		switch {
+		case err != nil:
+			return nil, err
+		case data.Table != nil && tables.Schema == nil:
+			return nil, errMixed(path)
+		case !slices.ContainsFunc(data.Labels, func(l record.Label) bool { return l != record.Unlabelled }) && len(data.Labels) > 0:
 			return nil, fmt.Errorf("%s: no row is labelled, so none is known to be normal; add the label columns, or use 'scan'", path)
 		}
 		if total += len(data.Records); total > dataset.MaxRecords {
 			return nil, fmt.Errorf("the inputs up to %s have more than %d records; train on fewer", path, dataset.MaxRecords)
 		}
+		inputs = append(inputs, data)
+	}
+	return inputs, nil
+}
+
+func windowsOf(inputs []*dataset.Dataset) (windows []record.Window) {
+	for _, data := range inputs {
 		windows = append(windows, data.Window)
 	}
-	return windows, nil
+	return windows
 }

@@ -9,8 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"icsdqn/agent"
+	"icsdqn/ethercat"
 	"icsdqn/features"
 	"icsdqn/internal/dataset"
+	"icsdqn/internal/eval"
 	"icsdqn/internal/input"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/pointmap"
@@ -21,6 +24,7 @@ import (
 type trainingFlags struct {
 	learner  learner.Settings
 	pointMap string
+	tables   tableFlags
 }
 
 func (t *trainingFlags) register(cmd *cobra.Command) {
@@ -30,6 +34,8 @@ func (t *trainingFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&s.Budget, "budget", s.Budget, "falsely flagged records a day that the threshold may allow")
 	flags.Float64Var(&s.Features.DriftBound, "drift", s.Features.DriftBound, "how far a reading may drift, in multiples of its learned size")
 	flags.TextVar(&s.Agent.Design.Kind, "net", s.Agent.Design.Kind, "the network's `NAME`: mlp (the ICSDQN paper's), arn, gru or mha-sconv")
+	flags.BoolVar(&s.Search, "search", false, "choose the network's sizes and rates by a grid search on validation data")
+	t.tables.register(cmd)
 	flags.Uint64Var(&s.Agent.Seed, "seed", s.Agent.Seed, "seed for every random choice")
 }
 
@@ -61,14 +67,21 @@ func (t *trainingFlags) checkMap(points []features.Declaration, profile *feature
 	return err
 }
 
-// load reads a whole capture or dataset.
-func load(path string, bar *progress) (*dataset.Dataset, error) {
+// load reads a whole capture, dataset or table.
+func load(path string, bus *ethercat.Decoder, o dataset.TableOptions, bar *progress) (*dataset.Dataset, error) {
 	f, err := input.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return dataset.Load(f, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
+	return dataset.LoadWith(f, bus, o, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
+}
+
+func describeSearch(candidates agent.Candidates) (text string) {
+	for _, table := range eval.SearchTables(candidates) {
+		text += table.String() + "\n"
+	}
+	return text
 }
 
 // checkWritable finds out before a long job that its result could not be

@@ -2,14 +2,11 @@ package dataset
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"time"
 
-	"icsdqn/internal/input"
 	"icsdqn/internal/table"
 	"icsdqn/modbus"
 	"icsdqn/record"
@@ -59,9 +56,6 @@ const (
 	exceptionBit                          = 0x80
 )
 
-// latestTime, the year 2200 in seconds, keeps a time within int64 nanoseconds.
-const latestTime = 7_258_118_400
-
 type gasRow [gasNumbers]float64
 
 // gasLimits are the largest values of the columns that hold whole numbers.
@@ -82,8 +76,12 @@ type gasReader struct {
 	asked   int // the function that awaits its reply, or -1
 }
 
-func readGas(f *input.File, yield func(*record.Record, record.Label, Attack) error) error {
-	g, err := openGas(f)
+func isGas(names []string) bool {
+	return slices.Contains(names, gasColumns[colFunction]) || slices.Contains(names, gasColumns[colCommand])
+}
+
+func readGas(file string, t *table.Reader, yield func(*record.Record, record.Label, Attack) error) error {
+	g, err := openGas(file, t)
 	if err != nil {
 		return err
 	}
@@ -98,21 +96,10 @@ func readGas(f *input.File, yield func(*record.Record, record.Label, Attack) err
 			return err
 		}
 	}
-	if g.Err() == nil && g.record.Origin.Frame == 0 {
-		return fmt.Errorf("%s: there are no rows under the header; check that the file was saved in full", f.Name)
-	}
 	return g.Err()
 }
 
-func openGas(f *input.File) (*gasReader, error) {
-	t, err := table.Open(f, func(names []string) bool {
-		return slices.Contains(names, gasColumns[colFunction]) || slices.Contains(names, gasColumns[colCommand])
-	})
-	if errors.Is(err, table.ErrNoHeader) {
-		return nil, fmt.Errorf("%s: neither a capture nor a known dataset; give a pcap or pcapng file, or the gas pipeline dataset as ARFF or CSV", f.Name)
-	} else if err != nil {
-		return nil, err
-	}
+func openGas(file string, t *table.Reader) (*gasReader, error) {
 	g := &gasReader{Reader: t, asked: -1}
 	var missing []string
 	find := func(name string, needed bool) int {
@@ -129,7 +116,7 @@ func openGas(f *input.File) (*gasReader, error) {
 		g.columns[i] = find(name, i < colBinary)
 	}
 	if g.time = find("time", true); missing != nil {
-		return nil, fmt.Errorf("%s: no column named %s; the gas pipeline dataset of 2015 has them", f.Name, strings.Join(missing, ", "))
+		return nil, fmt.Errorf("%s: no column named %s; the gas pipeline dataset of 2015 has them, and another table needs --label or --time", file, strings.Join(missing, ", "))
 	}
 	return g, nil
 }
@@ -153,11 +140,7 @@ func (g *gasReader) parse(row *gasRow) (err error) {
 			return g.CellError(g.columns[i], "is missing, though this kind of frame carries it")
 		}
 	}
-	seconds, err := g.Time(g.time)
-	if err == nil && !(seconds >= 0 && seconds < latestTime) {
-		return g.CellError(g.time, "is not a time from 1970 to 2200; give seconds since 1970, or a date")
-	}
-	g.record.Time = time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
+	g.record.Time, err = timeOf(g.Reader, g.time)
 	return err
 }
 

@@ -54,6 +54,9 @@ func Run(ctx context.Context, data *dataset.Dataset, s Settings, progress Progre
 		return nil, err
 	}
 	if s.Split == Paper {
+		if data.Table != nil {
+			return nil, errors.New("--split paper is the gas pipeline's protocol; for the other papers', add --classifier")
+		}
 		return runPaper(ctx, data, s, progress)
 	}
 
@@ -127,6 +130,7 @@ func labelOnly(data *dataset.Dataset, rows []int) *dataset.Dataset {
 // A trial is a finished experiment.
 type trial struct {
 	trained *learner.Result
+	table   *dataset.Table // of the training data, if that is one
 	test    *dataset.Dataset
 	rows    []judged // the labelled rows of test
 }
@@ -151,10 +155,10 @@ func (e experiment) run(ctx context.Context, s Settings, progress Progress) (*tr
 		return nil, err
 	}
 
-	t := &trial{trained: trained, test: e.test}
+	t := &trial{trained: trained, table: training.Table, test: e.test}
 	t.judge(trained.Model)
 	if len(t.rows) == 0 {
-		return nil, errors.New("the test part has no labelled rows; give a larger dataset")
+		return nil, errNothingToTest
 	}
 	return t, nil
 }

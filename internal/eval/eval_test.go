@@ -20,7 +20,7 @@ func TestMetricsAndCurve(t *testing.T) {
 		{suspicion: -1},
 		{suspicion: -1},
 	}
-	want := Metrics{TP: 2, FP: 1, FN: 1, TN: 3, Accuracy: 5.0 / 7, Precision: 2.0 / 3, Recall: 2.0 / 3, F1: 2.0 / 3, FPR: 0.25}
+	want := Metrics{TP: 2, FP: 1, FN: 1, TN: 3, Accuracy: 5.0 / 7, Precision: 2.0 / 3, Recall: 2.0 / 3, F1: 2.0 / 3, FPR: 0.25, FNR: 1.0 / 3}
 	if got := measure(rows, alerted); got != want {
 		t.Errorf("got %+v", got)
 	}

@@ -21,6 +21,8 @@ type Metrics struct {
 	Recall    float64 `json:"recall"`
 	F1        float64 `json:"f1"`
 	FPR       float64 `json:"fpr"`
+	// FNR is the share of attacks that were missed.
+	FNR float64 `json:"fnr"`
 }
 
 func (m Metrics) errors() int { return m.FP + m.FN }
@@ -45,6 +47,7 @@ func measure(rows []judged, flags func(judged) bool) Metrics {
 	m.Accuracy = ratio(m.TP+m.TN, len(rows))
 	m.Precision, m.Recall = ratio(m.TP, m.TP+m.FP), ratio(m.TP, m.TP+m.FN)
 	m.F1, m.FPR = ratio(2*m.TP, 2*m.TP+m.FP+m.FN), ratio(m.FP, m.FP+m.TN)
+	m.FNR = ratio(m.FN, m.TP+m.FN)
 	return m
 }
 

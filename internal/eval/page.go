@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"icsdqn/agent"
 	"icsdqn/internal/report"
 )
 
@@ -23,7 +24,7 @@ func (r *Result) Method() string {
 	case r.Withheld != "":
 		method += "; trained without any " + r.Withheld
 	}
-	return fmt.Sprintf("%s; %d records tested; seed %d", method, len(r.trial.rows), r.Seed)
+	return fmt.Sprintf("%s; %d records tested; network %s; seed %d", method, len(r.trial.rows), r.Network, r.Seed)
 }
 
 func fixed(v float64) string { return strconv.FormatFloat(v, 'f', 4, 64) }
@@ -38,7 +39,7 @@ func metricsHeader(first string) []string {
 
 // Tables returns the result as tables, for the terminal and the report alike.
 func (r *Result) Tables() []report.Table {
-	tables := []report.Table{{
+	tables := append(SearchTables(r.Search), report.Table{
 		Title:  "Against the baselines",
 		Header: metricsHeader("Detector"),
 		Rows: [][]string{
@@ -46,7 +47,10 @@ func (r *Result) Tables() []report.Table {
 			r.Baselines.RulesAlone.row("Rules alone"),
 			r.Baselines.AlwaysNormal.row("Always normal"),
 		},
-	}}
+	})
+	if r.Table != nil {
+		tables = append(tables, r.table())
+	}
 	if o := r.Operations; o != nil {
 		e := o.Episodes
 		tables = append(tables, report.Table{Title: "In operation", Header: []string{"Measure", "Result"}, Rows: [][]string{
@@ -73,11 +77,26 @@ func (r *Result) Tables() []report.Table {
 
 // Text returns the result for a terminal.
 func (r *Result) Text() string {
+	return text(r.Table.Summary()+r.Method(), append(r.Tables(), categoryTable(r.RecallByCategory)))
+}
+
+func categoryTable(recall map[string]float64) report.Table {
 	categories := report.Table{Header: []string{"Category", "Recall"}}
-	for _, bar := range recallBars(r.RecallByCategory) {
-		categories.Rows = append(categories.Rows, []string{bar.Label, fixed(bar.Value)})
+	for _, bar := range recallBars(recall) {
+		categories.Rows = append(categories.Rows, []string{printable(bar.Label), fixed(bar.Value)})
 	}
-	return text(r.Method(), append(r.Tables(), categories))
+	return categories
+}
+
+// appendTables adds the lines of a note, and then the tables.
+func appendTables(parts []report.Part, note string, tables []report.Table) []report.Part {
+	for line := range strings.Lines(note) {
+		parts = append(parts, report.Paragraph(line))
+	}
+	for _, table := range tables {
+		parts = append(parts, table)
+	}
+	return parts
 }
 
 func text(method string, tables []report.Table) string {
@@ -105,10 +124,7 @@ func (r *Result) Page(name string) report.Page {
 	if o := r.Operations; o != nil {
 		figures = append(figures, report.Figure{Label: "Episodes found", Value: report.Percent(o.Episodes.Share), Note: fmt.Sprintf("%d of %d", o.Episodes.Found, o.Episodes.Total)})
 	}
-	parts := []report.Part{figures}
-	for _, table := range r.Tables() {
-		parts = append(parts, table)
-	}
+	parts := appendTables([]report.Part{figures}, r.Table.Summary(), r.Tables())
 	parts = append(parts,
 		report.Confusion{Title: "Confusion matrix", Classes: []string{"Normal", "Attack"}, Counts: [][]int{{r.TN, r.FP}, {r.FN, r.TP}}},
 		report.Bars{Title: "Recall by category", Max: 1, Bars: recallBars(r.RecallByCategory)},
@@ -116,7 +132,7 @@ func (r *Result) Page(name string) report.Page {
 		report.Heading("Every threshold"))
 	parts = append(parts, r.thresholdCharts()...)
 	parts = append(parts, report.Heading("Training"))
-	parts = append(parts, r.trainingCharts()...)
+	parts = append(parts, trainingCharts(r.trial.trained.Training.Curve, "exploration included", "Mean squared error")...)
 	if r.Operations != nil {
 		parts = append(parts, report.Heading("The test period"))
 		parts = append(parts, r.trial.timelines()...)
@@ -134,18 +150,22 @@ func (r *Result) thresholdCharts() []report.Part {
 		}
 	}
 	return []report.Part{
-		report.Lines{Title: "ROC, area " + fixed(r.AUC), XLabel: "False-positive rate", YLabel: "Recall", LogX: true, Series: roc},
+		rocChart(r.AUC, roc),
 		report.Lines{Title: "Precision and recall", XLabel: "Recall", YLabel: "Precision", Series: []report.Series{{X: c.recall, Y: c.precision}}},
 	}
 }
 
-func (r *Result) trainingCharts() []report.Part {
+func rocChart(area float64, series []report.Series) report.Lines {
+	return report.Lines{Title: "ROC, area " + fixed(area), XLabel: "False-positive rate", YLabel: "Recall", LogX: true, Series: series}
+}
+
+func trainingCharts(curve []agent.Round, rewardNote, lossName string) []report.Part {
 	var steps, reward, loss []float64
-	for _, round := range r.trial.trained.Training.Curve {
+	for _, round := range curve {
 		steps, reward, loss = append(steps, float64(round.Step)), append(reward, round.Reward), append(loss, round.Loss)
 	}
 	return []report.Part{
-		report.Lines{Title: "Reward, exploration included", XLabel: "Step", YLabel: "Mean reward", Series: []report.Series{{X: steps, Y: reward}}},
-		report.Lines{Title: "Loss", XLabel: "Step", YLabel: "Mean squared error", Series: []report.Series{{X: steps, Y: loss}}},
+		report.Lines{Title: "Reward, " + rewardNote, XLabel: "Step", YLabel: "Mean reward", Series: []report.Series{{X: steps, Y: reward}}},
+		report.Lines{Title: "Loss", XLabel: "Step", YLabel: lossName, Series: []report.Series{{X: steps, Y: loss}}},
 	}
 }

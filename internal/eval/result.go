@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"icsdqn/agent"
+	"icsdqn/classifier"
 	"icsdqn/features"
 	"icsdqn/internal/dataset"
 	"icsdqn/policy"
@@ -19,16 +21,20 @@ type Result struct {
 	RecallByAttack   map[int]float64    `json:"recall_by_attack"`
 	AUC              float64            `json:"auc"`
 	Baselines        Baselines          `json:"baselines"`
+	ClassFigures
 
 	// Operations is nil for a random split, which tests no stretch of time.
 	*Operations
 	Paper *PaperFigures `json:"paper,omitempty"`
 
-	Split      Split   `json:"split"`
-	NormalOnly bool    `json:"normal_only"`
-	Withheld   string  `json:"withheld,omitempty"`
-	Seed       uint64  `json:"seed"`
-	Threshold  float32 `json:"threshold"`
+	Table      *dataset.Table   `json:"table,omitempty"`
+	Network    agent.Design     `json:"network"`
+	Search     agent.Candidates `json:"search,omitempty"`
+	Split      Split            `json:"split"`
+	NormalOnly bool             `json:"normal_only"`
+	Withheld   string           `json:"withheld,omitempty"`
+	Seed       uint64           `json:"seed"`
+	Threshold  float32          `json:"threshold"`
 
 	trial *trial
 }
@@ -47,8 +53,8 @@ type Operations struct {
 	Strict            Strict  `json:"strict_budget"`
 }
 
-// Episodes are runs of one attack with no gap over episodeGap. One is found
-// if any of its Records is flagged.
+// Episodes are runs of one attack with no gap over episodeGap, or in adjacent
+// rows of a table. One is found if any of its Records is flagged.
 type Episodes struct {
 	Total int     `json:"total"`
 	Found int     `json:"found"`
@@ -80,6 +86,9 @@ func (t *trial) result(s Settings) *Result {
 		RecallByAttack:   recallBy(t, func(a dataset.Attack) int { return a.Number }),
 		AUC:              sweep(t.rows).area(),
 		Baselines:        Baselines{AlwaysNormal: measure(t.rows, never), RulesAlone: measure(t.rows, byRule)},
+		Table:            t.table,
+		Network:          t.trained.Model.Network.Design(),
+		Search:           t.trained.Training.Search,
 		Split:            s.Split,
 		NormalOnly:       s.NormalOnly,
 		Withheld:         s.Withhold,
@@ -87,6 +96,8 @@ func (t *trial) result(s Settings) *Result {
 		Threshold:        t.trained.Model.Threshold,
 		trial:            t,
 	}
+	r.ClassFigures = classFigures([]string{classifier.Normal, dataset.PlainAttack},
+		agent.Confusion{{float64(r.TN), float64(r.FP)}, {float64(r.FN), float64(r.TP)}})
 	if s.Split == ByTime {
 		span := policy.HeldOut{Duration: features.Duration([]record.Window{t.test.Window})}
 		threshold := float64(t.trained.Trial.Threshold(strictBudget))
@@ -131,7 +142,9 @@ func (t *trial) episodes() []*episode {
 		}
 		now, attack := t.test.Records[j.row].Time, t.test.Attacks[j.row]
 		e := open[attack]
-		if e == nil || now.Sub(e.end) > episodeGap {
+		// A table's rows may be hours apart.
+		follows := e != nil && t.test.Table != nil && e.end.Equal(t.test.Records[j.row-1].Time)
+		if e == nil || now.Sub(e.end) > episodeGap && !follows {
 			e = &episode{start: now}
 			open[attack], all = e, append(all, e)
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"icsdqn/ethercat"
 	"icsdqn/modbus"
@@ -28,9 +29,19 @@ func (e *Event) AppendText(b []byte) []byte {
 	b = append(e.Record.Time.UTC().AppendFormat(b, textTime), "  "...)
 	b = fmt.Appendf(b, "%-7s  %s  %s", e.outcome(), e.place(), Describe(e.Record))
 	if e.Verdict.Alert {
-		b = append(append(b, ": "...), e.Verdict.Reason(e.Record)...)
+		b = append(append(b, ": "...), graphic(e.Verdict.Reason(e.Record))...)
 	}
 	return append(b, '\n')
+}
+
+// graphic keeps the names in a table from steering the terminal.
+func graphic(text string) string {
+	return strings.Map(func(c rune) rune {
+		if !unicode.IsGraphic(c) {
+			return unicode.ReplacementChar
+		}
+		return c
+	}, text)
 }
 
 func (e *Event) outcome() string {
@@ -47,6 +58,9 @@ func (e *Event) outcome() string {
 func Describe(r *record.Record) string {
 	if r.Op.Protocol == record.EtherCAT {
 		return "EtherCAT " + ethercat.Describe(r.Op)
+	}
+	if r.IsRow() {
+		return fmt.Sprintf("a row of %d values", len(r.Values))
 	}
 	client, device := "client", "unit "+strconv.Itoa(int(r.Device.Unit))
 	if r.Client.IsValid() {
@@ -76,6 +90,7 @@ func (e *Event) place() string {
 // The zero value is ready to use.
 type Summary struct {
 	records, flagged, blocked int
+	rows                      bool     // of a table
 	groups                    []*group // as first seen
 	byKind                    map[kind]*group
 }
@@ -97,7 +112,7 @@ type group struct {
 
 // Add counts e, and keeps a copy if it is the first of its kind.
 func (s *Summary) Add(e *Event) {
-	s.records++
+	s.records, s.rows = s.records+1, e.Record.IsRow()
 	if !e.Verdict.Alert {
 		return
 	}
@@ -132,9 +147,9 @@ func (s *Summary) Groups() string {
 	unlisted := s.flagged
 	for _, g := range groups[:min(len(groups), shownGroups)] {
 		e := &g.first
-		fmt.Fprintf(&text, "%s: %d %s\n", e.Verdict.Signature(), g.count, e.outcome())
+		fmt.Fprintf(&text, "%s: %d %s\n", graphic(e.Verdict.Signature()), g.count, e.outcome())
 		fmt.Fprintf(&text, "  what   %s\n", Describe(e.Record))
-		fmt.Fprintf(&text, "  why    %s\n", e.Verdict.Reason(e.Record))
+		fmt.Fprintf(&text, "  why    %s\n", graphic(e.Verdict.Reason(e.Record)))
 		fmt.Fprintf(&text, "  first  %s UTC, %s\n", e.Record.Time.UTC().Format(textTime), e.place())
 		if g.count > 1 {
 			fmt.Fprintf(&text, "  last   %s UTC\n", g.lastTime.UTC().Format(textTime))
@@ -150,6 +165,9 @@ func (s *Summary) Groups() string {
 
 // Totals returns one line of counts.
 func (s *Summary) Totals() string {
+	if s.rows {
+		return fmt.Sprintf("%d rows, %d flagged (%.3g%%).\n", s.records, s.flagged, 100*float64(s.flagged)/float64(s.records))
+	}
 	if s.flagged == 0 {
 		return fmt.Sprintf("%d messages, none flagged.\n", s.records)
 	}

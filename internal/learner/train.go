@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"icsdqn/agent"
+	"icsdqn/classifier"
 	"icsdqn/features"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -21,6 +22,8 @@ type Settings struct {
 	// Agent.Steps is for a large experience; a small one takes fewer.
 	Agent  agent.Settings
 	Motion Motion
+	// Search tries a grid of sizes and rates before the network is trained.
+	Search bool
 
 	// Shared is experience from other sites, which Improve learns from too.
 	Shared []*policy.Examples
@@ -45,6 +48,11 @@ func (s Settings) AsInPaper() Settings {
 	s.asInPaper, s.Features.Verbatim = true, true
 	s.Agent.WeightDecay = 0.05
 	return s
+}
+
+// Classifier returns those of the settings that a plain classifier takes.
+func (s Settings) Classifier() classifier.Settings {
+	return classifier.Settings{Kind: s.Agent.Design.Kind, Seed: s.Agent.Seed, Search: s.Search}
 }
 
 // DefaultSettings suit a site about which nothing is known.
@@ -88,9 +96,19 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 	if err != nil {
 		return nil, err
 	}
-	experience, drilled := combine(study.gathered...)
-	s.Agent.Steps = min(s.Agent.Steps, minSteps+len(experience.Attack)*maxEpochs/s.Agent.BatchSize)
-	network, curve, err := agent.Train(ctx, &experience.Experience, s.Agent, func(done, total int) { progress("Training", done, total) })
+	taught, drilled := combine(study.gathered...)
+	s.Agent.Steps = min(s.Agent.Steps, minSteps+len(taught.Attack)*maxEpochs/s.Agent.BatchSize)
+	guard, searched := new(experience), agent.Candidates(nil)
+	if !s.asInPaper {
+		guard, _ = combine(study.guard)
+	}
+	if s.Search {
+		if searched, err = search(ctx, taught, guard, s.Agent, func(done, total int) { progress("Searching", done, total) }); err != nil {
+			return nil, fmt.Errorf("searching: %w", err)
+		}
+		s.Agent = searched.Best(s.Agent)
+	}
+	network, curve, err := agent.Train(ctx, &taught.Experience, s.Agent, func(done, total int) { progress("Training", done, total) })
 	if err != nil {
 		return nil, fmt.Errorf("training the network: %w", err)
 	}
@@ -99,8 +117,7 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 	memory := new(policy.Memory)
 	if !s.asInPaper {
 		random := rand.New(rand.NewPCG(s.Agent.Seed, folds))
-		guard, _ := combine(study.guard)
-		memory.Rehearsal, memory.Guard = experience.sample(rehearsalRows, network, random), guard.sample(guardRows, network, random)
+		memory.Rehearsal, memory.Guard = taught.sample(rehearsalRows, network, random), guard.sample(guardRows, network, random)
 		trial = runTrial(study.trialProfile, network, study.heldOut)
 		model.Threshold = trial.Threshold(s.Budget)
 		memory.Threshold = model.Threshold
@@ -120,6 +137,7 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 		Features:  s.Features,
 		Agent:     s.Agent,
 		Curve:     curve,
+		Search:    searched,
 	}}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"icsdqn/features"
 	"icsdqn/internal/input"
+	"icsdqn/internal/table"
 	"icsdqn/record"
 )
 
@@ -45,7 +46,7 @@ func parse(file string, text []byte) ([]features.Declaration, error) {
 		return nil, fmt.Errorf("%s: a point map may have %d MB at most; check that this is one", file, MaxBytes>>20)
 	}
 	read := readCSV
-	if yamlMark.Match(text) {
+	if yamlMark.Match(text) && !table.IsWorkbook(text) {
 		read = readYAML
 	}
 	m := pointMap{file: file, claims: map[claim]int{}}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -30,9 +29,6 @@ func Normalize(name string) string {
 }
 
 func findHeader(head string, isHeader func([]string) bool) (header, error) {
-	if strings.HasPrefix(head, "PK\x03\x04") {
-		return header{}, errors.New("is a spreadsheet or a zip archive; save the table as CSV")
-	}
 	h, found := arffHeader(head)
 	if !found {
 		h, found = delimitedHeader(head, ",;\t|", func(names []string) bool { return len(names) > 1 && isHeader(names) })

@@ -1,5 +1,5 @@
-// Package table streams the rows of a CSV, TSV, space-separated or ARFF file,
-// as programs write them and as people save them.
+// Package table streams the rows of a CSV, TSV, space-separated, ARFF or xlsx
+// file, as programs write them and as people save them.
 package table
 
 import (
@@ -31,7 +31,8 @@ var ErrNoHeader = errors.New("no header row")
 
 // A Reader is a cursor over a table's data rows. Empty rows are skipped.
 type Reader struct {
-	file string
+	file  string
+	sheet bool // of a workbook, whose rows end at their last value
 	header
 	source *rowLimit
 	csv    *csv.Reader
@@ -40,36 +41,45 @@ type Reader struct {
 
 	// sample is the first rows. They settle what one cell cannot: the decimal
 	// mark and the order of day and month.
-	sample  [][]string
-	decimal decimalMark
-	dates   dateFormat
+	sample     [][]string
+	sampleText string
+	decimal    decimalMark
+	dates      dateFormat
 }
 
 // Open finds the header of f: the first row for whose names, in the form that
 // [Normalize] gives, isHeader is true. The caller still closes f.
 func Open(f *input.File, isHeader func(names []string) bool) (*Reader, error) {
-	decoded := transform.NewReader(f, transform.Chain(unicode.BOMOverride(transform.Nop), &lineEnds{}))
+	if head, _ := f.Peek(len(zipMagic)); IsWorkbook(head) {
+		return openWorkbook(f, isHeader)
+	}
+	return openText(f.Name, f, false, isHeader)
+}
+
+func openText(file string, source io.Reader, sheet bool, isHeader func([]string) bool) (*Reader, error) {
+	decoded := transform.NewReader(source, transform.Chain(unicode.BOMOverride(transform.Nop), &lineEnds{}))
 	text := bufio.NewReaderSize(decoded, MaxRowBytes)
 	peeked, err := text.Peek(MaxRowBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, input.Explain(f.Name, err)
+		return nil, input.Explain(file, err)
 	}
 	head := string(peeked)
 	if err == nil {
 		head = head[:strings.LastIndexByte(head, '\n')+1]
 	}
 	if head == "" && err == nil {
-		return nil, fmt.Errorf("%s: line 1: %w", f.Name, errLongRow)
+		return nil, fmt.Errorf("%s: line 1: %w", file, errLongRow)
 	}
 
-	r := &Reader{file: f.Name, source: &rowLimit{text: text}}
+	r := &Reader{file: file, sheet: sheet, source: &rowLimit{text: text}}
 	if r.header, err = findHeader(head, isHeader); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Name, err)
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	_, _ = text.Discard(r.size) // peeked above
 	r.csv = r.newCSV(r.source)
 	r.csv.ReuseRecord = true
-	for rows := r.newCSV(strings.NewReader(head[r.size:])); ; {
+	r.sampleText = head[r.size:]
+	for rows := r.newCSV(strings.NewReader(r.sampleText)); ; {
 		row, err := rows.Read()
 		if err != nil {
 			break // Next reports it, in its turn
@@ -96,11 +106,23 @@ func (r *Reader) Column(names ...string) (int, bool) {
 	return -1, false
 }
 
+// Sample returns a cursor over the first rows, about a megabyte of them, by
+// which to judge what the columns hold. It does not move r.
+func (r *Reader) Sample() *Reader {
+	s := *r
+	s.source = &rowLimit{text: strings.NewReader(r.sampleText)}
+	s.csv = s.newCSV(s.source)
+	return &s
+}
+
 // Next moves to the next row. It returns false at the end or after an error.
 func (r *Reader) Next() bool {
 	for r.err == nil {
 		r.source.taken = 0
 		row, err := r.csv.Read()
+		if r.sheet && len(row) < len(r.names) {
+			row = append(row, make([]string, len(r.names)-len(row))...)
+		}
 		var malformed *csv.ParseError
 		switch {
 		case err == io.EOF:

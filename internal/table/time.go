@@ -3,6 +3,7 @@ package table
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 type dateFormat struct {
 	layout string   // the last that fitted
 	days   []string // the spellings of a day that this file can mean
+	usual  []string // those to take if no row shows which
 }
 
 var (
@@ -23,6 +25,10 @@ var (
 
 	dayAndMonth = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-]\d\d`)
 )
+
+// PreferDayFirst settles dates such as 01/02/2024 where no row does, for a
+// caller that knows which program wrote them.
+func (r *Reader) PreferDayFirst() { r.dates.usual = dayFirst }
 
 // Time returns a cell as seconds: since 1970 for a date, which is in UTC
 // unless it says otherwise, and since midnight for a time of day. A number is
@@ -45,7 +51,7 @@ func (r *Reader) Time(col int) (float64, error) {
 		return x, nil
 	}
 	if r.dates.days == nil {
-		r.dates.days = r.daySpellings(col)
+		r.dates.days = r.daySpellings()
 	}
 	if t, ok := r.dates.parse(strings.ToUpper(cell)); ok {
 		return seconds(t), nil
@@ -74,21 +80,22 @@ func (d *dateFormat) parse(cell string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// daySpellings admits 01/02/2024 only if some row shows which number is the day.
-func (r *Reader) daySpellings(col int) []string {
+// daySpellings admits 01/02/2024 only if some date shows which number is the day.
+func (r *Reader) daySpellings() []string {
 	for _, row := range r.sample {
-		if col >= len(row) {
-			continue
-		}
-		if match := dayAndMonth.FindStringSubmatch(r.clean(row[col])); match != nil {
+		for _, cell := range row {
+			match := dayAndMonth.FindStringSubmatch(r.clean(cell))
 			for i, spellings := range [][]string{dayFirst, monthFirst} {
+				if match == nil {
+					break
+				}
 				if n, _ := strconv.Atoi(match[1+i]); n > 12 {
-					return append(spellings[:len(spellings):len(spellings)], plainDays...)
+					return slices.Concat(spellings, plainDays)
 				}
 			}
 		}
 	}
-	return plainDays
+	return slices.Concat(r.dates.usual, plainDays)
 }
 
 func seconds(t time.Time) float64 {
