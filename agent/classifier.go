@@ -81,18 +81,27 @@ func (e *Examples) validate(s shape) error {
 	return nil
 }
 
-var Swap, Jitter = 0.0, 0.0
+// Rows are blurred as they are dealt, or the network would learn them by heart.
+const (
+	// swapShare of the values are taken from another row.
+	swapShare = 0.03
+	// A number moves by up to jitterShare of its knots. One that lies on a knot
+	// stays: it is a common value, which may mean something of its own.
+	jitterShare = 0.04
+)
 
+// deal copies a row into a batch.
 func (e *Examples) deal(to []float32, row int, random *rand.Rand) {
 	copy(to, part(e.Values, row, len(to)))
-	first := 0
+	var first float32
 	for i, c := range e.Columns {
-		if v := to[i]; Jitter > 0 && c.Ordered && v != float32(int(v)) {
-			to[i] = min(max(v+float32(Jitter)*(random.Float32()-random.Float32()), float32(first)), float32(first+c.Knots-1))
+		knots := float32(c.Knots)
+		if v := to[i]; v != float32(int(v)) {
+			to[i] = min(max(v+jitterShare*knots*(random.Float32()-random.Float32()), first), first+knots-1)
 		}
-		first += c.Knots
+		first += knots
 	}
-	for Swap > 0 && random.Float64() < Swap {
+	for swaps := swapShare * float64(len(to)); random.Float64() < swaps/(1+swaps); {
 		i := random.IntN(len(to))
 		to[i] = e.Values[random.IntN(len(e.Labels))*len(to)+i]
 	}

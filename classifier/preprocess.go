@@ -31,17 +31,17 @@ type Input struct {
 	Knots    []float64 `json:",omitempty"`
 }
 
-var (
-	mostKnots = 64
+const (
+	// A number has a knot for each rowsPerKnot rows, within these bounds.
+	rowsPerKnot, leastKnots, mostKnots = 200, 8, 256
+	knotsInAll                         = 1 << 16
 	// A word must come this often to have a vector of its own. The rarer ones
 	// share one, which thereby is trained for words that are new.
 	leastWords = 3
 	// donors bounds the cost of filling a row's gaps, however long the table.
-	donors = 1024
+	donors, neighbours = 1024, 5
+	absent             = -1
 )
-
-const neighbours = 5
-const absent = -1
 
 func finite(v float64) bool { return v-v == 0 }
 
@@ -68,8 +68,7 @@ func fitPreprocessor(schema *record.Schema, rows [][]float64, random *rand.Rand)
 			}
 			in.Codes = slices.Clone(slices.Compact(in.Codes))
 		} else {
-			// With few rows between two knots, a network learns them by heart.
-			knots := min(max(len(values)/rowsPerKnot, 2), mostKnots)
+			knots := min(max(len(values)/rowsPerKnot, leastKnots), mostKnots, knotsInAll/len(schema.Columns))
 			for i := range knots {
 				in.Knots = append(in.Knots, in.scale(values[i*(len(values)-1)/(knots-1)]))
 			}
@@ -87,8 +86,6 @@ func fitPreprocessor(schema *record.Schema, rows [][]float64, random *rand.Rand)
 	}
 	return p, nil
 }
-
-var rowsPerKnot = 200
 
 // scale returns a number from 0 to 1, or a word's index from 1, or 0 for a rare one.
 func (in *Input) scale(v float64) float64 {

@@ -36,12 +36,22 @@ type Result struct {
 	Search agent.Candidates
 }
 
-var (
-	epochs                = 20
-	leastSteps, mostSteps = 600, 20_000
-	rate, decay           = 0.003, 0.05
-	design                agent.Design
-)
+// schedules were chosen on validation rows of UNSW-NB15. The cheaper a kind's
+// step, the more it gets.
+var schedules = map[agent.Kind]struct {
+	epochs int
+	rate   float64
+}{agent.MLP: {80, 0.006}, agent.ARN: {25, 0.0015}, agent.GRU: {20, 0.003}, agent.MHASConv: {20, 0.003}}
+
+// A table is trained on for as long as one of at least leastRows, and at most mostRows.
+const leastRows, mostRows = 4000, 80_000
+
+func (s Settings) optimiser(rows int) agent.Settings {
+	o, schedule := agent.DefaultSettings(), schedules[s.Kind]
+	o.Design.Kind, o.Seed, o.LearningRate, o.WeightDecay = s.Kind, s.Seed, schedule.rate, 0.2
+	o.Steps = schedule.epochs * min(max(rows, leastRows), mostRows) / o.BatchSize
+	return o
+}
 
 // validationShare is one over the share of rows on which a search is judged.
 const validationShare = 10
@@ -55,11 +65,7 @@ func Train(ctx context.Context, e Examples, s Settings, progress func(stage stri
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{Settings: agent.DefaultSettings()}
-	r.Settings.Design = design
-	r.Settings.Design.Kind, r.Settings.Seed = s.Kind, s.Seed
-	r.Settings.LearningRate, r.Settings.WeightDecay = rate, decay
-	r.Settings.Steps = min(max(epochs*len(e.Rows)/r.Settings.BatchSize, leastSteps), mostSteps)
+	r := &Result{Settings: s.optimiser(len(e.Rows))}
 	random := rand.New(rand.NewPCG(s.Seed, 1))
 	if s.Search {
 		if r.Search, err = e.search(ctx, classes, r.Settings, random, func(done, total int) { progress("Searching", done, total) }); err != nil {

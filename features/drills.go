@@ -213,7 +213,7 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 		}
 		label := plan.label(d.observe(r), t, changes)
 		// Nothing harmless moves one reading away from those that it is tied to.
-		if label == record.Attack || label == record.Normal && d.state[strained] == 0 {
+		if label == record.Attack || label == record.Normal && d.state[lingering] == 0 {
 			d.emit(label)
 		}
 	}

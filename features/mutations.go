@@ -39,6 +39,7 @@ var mutations = []mutation{
 	{attack: true, suits: target.reading, begin: each(target.garbage)},
 	{attack: true, suits: target.reading, begin: held(target.garbage)},
 	{attack: true, suits: target.related, begin: creep},
+	{attack: true, suits: target.related, begin: stick},
 	{attack: true, suits: target.quiet, begin: each(target.known)},
 	{attack: true, suits: target.habitual, begin: held(target.inRange)},
 	{attack: true, suits: target.gliding, begin: jump},

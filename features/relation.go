@@ -13,7 +13,7 @@ import (
 // range and its usual steps, but hardly in line with all the others.
 type Web struct {
 	Span      record.Span
-	Addresses []uint32 // of its points, ascending
+	Addresses []uint32 // of its points
 	Relations []Relation
 }
 
@@ -23,9 +23,10 @@ type Relation struct {
 	Point  int // an index into the Web's Addresses
 	Terms  []Term
 	Offset float64
-	// Tolerance is a large error of one prediction, and Limit the largest
-	// recent mean of the errors, in tolerances.
-	Tolerance, Limit float64
+	// Tolerance is a large error of one prediction, and Limits the largest
+	// means of the errors over each of errorMemories, in tolerances.
+	Tolerance float64
+	Limits    [len(errorMemories)]float64
 }
 
 // A Term weighs one value. Indexes count through the Web's present values, and
@@ -35,13 +36,22 @@ type Term struct {
 	Weight float64
 }
 
+// errorMemories are the samples over which errors are averaged: few for a large
+// error, and more for a small one that lasts.
+var errorMemories = [...]float64{2, 8}
+
+// mostStrain caps each mean, in limits, so that it soon falls once all is well.
+var mostStrain = [len(errorMemories)]float64{2, 1.3}
+
 const (
 	// An error counts as at most errorCap tolerances, so that one glitch
 	// hardly breaks a relation, and a broken one soon mends.
 	errorCap = 3
-	// errorMemory is the samples over which errors are averaged, and
-	// biasMemory those over which a relation follows drifting instruments.
-	errorMemory, biasMemory = 4, 512
+	// biasMemory is the samples over which a relation follows drifting instruments.
+	biasMemory = 512
+	// A strain of 1 breaks a relation. The state shows it from slack up, and
+	// shows for a while that it was high: a forgery fits the truth now and then.
+	slack, mostLingering, fading = 0.7, 1.3, 0.95
 	// A relation that was broken for wornOut samples is taken to be out of
 	// date, as after a repair, and is silent until it has long held again.
 	wornOut, mendingRate = 512, 1.0 / 16
@@ -62,14 +72,22 @@ type webHistory struct {
 	values []float64 // the present ones, then the previous
 	whole  bool      // the present ones are all numbers
 	errors []errorHistory
+	// peak is the worst recent strain, fading, and culprit its relation.
+	peak    float64
+	culprit int
+	duty    float32 // the share of recent Records that broke a relation
 }
 
-type errorHistory struct{ bias, mean, wear float64 }
+type errorHistory struct {
+	bias, wear float64
+	means      [len(errorMemories)]float64
+}
 
-// webHistories returns new histories for the Webs of a span.
+// webHistories returns new histories for the Webs of a span. An operator's
+// verdict may have left one without relations.
 func (b *Block) webHistories(span record.Span) (histories []webHistory) {
 	for i := range b.Webs {
-		if w := &b.Webs[i]; w.Span == span {
+		if w := &b.Webs[i]; w.Span == span && len(w.Relations) > 0 {
 			h := webHistory{Web: w, values: make([]float64, 2*len(w.Addresses)), errors: make([]errorHistory, len(w.Relations))}
 			for _, address := range w.Addresses {
 				h.points = append(h.points, b.pointAt(address))
@@ -104,8 +122,33 @@ func (h *webHistory) advance(r *record.Record, paused bool) bool {
 // in tolerances.
 func (e *errorHistory) follow(r *Relation, values []float64) (miss float64) {
 	miss = min(max((values[r.Point]-r.predict(values))/r.Tolerance-e.bias, -errorCap), errorCap)
-	e.mean += (miss - e.mean) / errorMemory
+	for i, samples := range errorMemories {
+		e.means[i] += (miss - e.means[i]) / samples
+	}
 	return miss
+}
+
+// strain takes the relation's next error. It returns how near the relation is to
+// breaking, at 1, over each of errorMemories: 0 if it is worn out.
+func (e *errorHistory) strain(r *Relation, miss float64) (now, lasting float64) {
+	var strains [len(errorMemories)]float64
+	for i, limit := range r.Limits {
+		e.means[i] = min(max(e.means[i], -mostStrain[i]*limit), mostStrain[i]*limit)
+		strains[i] = math.Abs(e.means[i]) / limit
+	}
+	holds := max(strains[0], strains[1]) <= 1
+	if holds {
+		e.wear = max(e.wear-mendingRate, 0)
+	} else {
+		e.wear = min(e.wear+1, 2*wornOut)
+	}
+	if holds || e.wear >= wornOut {
+		e.bias += miss / biasMemory
+	}
+	if e.wear >= wornOut {
+		return 0, 0
+	}
+	return strains[0], strains[1]
 }
 
 // observe writes the state's entries on relations.
@@ -113,35 +156,37 @@ func (h *webHistory) observe(r *record.Record, paused bool, state *State, findin
 	if !h.advance(r, paused) {
 		return
 	}
-	worst, worstStrain, broken := -1, 0.0, 0.0
+	raise := func(entry int, to float32) { state[entry] = max(state[entry], min(to, 1)) }
+	var worst, worstNow, broken float64
 	for i := range h.Relations {
 		relation, e := &h.Relations[i], &h.errors[i]
 		miss := e.follow(relation, h.values)
-		strain := math.Abs(e.mean) / relation.Limit
+		now, lasting := e.strain(relation, miss)
+		strain := max(now, lasting)
 		if strain > 1 {
-			e.wear = min(e.wear+1, 2*wornOut)
-		} else {
-			e.wear = max(e.wear-mendingRate, 0)
+			broken++
+			raise(stillMissing, float32(miss*math.Copysign(1.0/errorCap, e.means[1])))
 		}
-		if strain <= 1 || e.wear >= wornOut {
-			e.bias += miss / biasMemory
-			continue
+		if strain > max(worst, 1) {
+			h.culprit = i
 		}
-		if broken++; strain > worstStrain {
-			worst, worstStrain = i, strain
-		}
-		state[stillMissing] = max(state[stillMissing], float32(miss*math.Copysign(1.0/errorCap, e.mean)))
+		worst, worstNow = max(worst, strain), max(worstNow, now)
 	}
-	if worst < 0 {
-		return
+	h.peak = max(h.peak*fading, min(worst, mostLingering))
+	raise(strained, logScale(2*(worst-slack), 3))
+	raise(strainedNow, logScale(2*(worstNow-slack), 3))
+	raise(brokenCount, logScale(broken, 4))
+	raise(lingering, float32((h.peak-1)/(mostLingering-1)))
+	raise(brokenOften, h.duty)
+	if h.duty += (flag(worstNow > 1) - h.duty) / 6; h.duty < 0.01 {
+		h.duty = 0
 	}
-	state[strained] = max(state[strained], 0.25+0.75*logScale(worstStrain-1, 2))
-	state[brokenCount] = max(state[brokenCount], logScale(broken, 4))
-	relation := &h.Relations[worst]
-	finding.note(Finding{
-		Cause: Inconsistent, Point: h.points[relation.Point],
-		Value: h.values[relation.Point], Against: relation.predict(h.values),
-	})
+	if relation := &h.Relations[h.culprit]; h.peak > 1 {
+		finding.note(Finding{
+			Cause: Inconsistent, Point: h.points[relation.Point],
+			Value: h.values[relation.Point], Against: relation.predict(h.values),
+		})
+	}
 }
 
 // unrelate drops the relations that a point is in. It copies what it changes.
@@ -166,7 +211,7 @@ func (b *Block) checkWebs() error {
 		}
 		for _, r := range w.Relations {
 			stray := slices.ContainsFunc(r.Terms, func(t Term) bool { return t.Index < 0 || t.Index >= 2*n || math.Abs(t.Weight) > 1e100 })
-			if stray || r.Point < 0 || r.Point >= n || r.Tolerance <= 0 || r.Limit <= 0 {
+			if stray || r.Point < 0 || r.Point >= n || r.Tolerance <= 0 || slices.Min(r.Limits[:]) <= 0 {
 				return errors.New("a relation is malformed")
 			}
 		}
@@ -183,5 +228,12 @@ func creep(t target, _ float64) forgery {
 	return func(i int, real float64) float64 {
 		moved := math.Copysign(min(math.Abs(by), float64(i+1)*t.BigStep/2), by)
 		return t.Habits.Grid.snap(min(max(real+moved, t.Min), t.Max))
+	}
+}
+
+// stick holds a reading about where it was, with the noise of a live one.
+func stick(t target, from float64) forgery {
+	return func(int, float64) float64 {
+		return t.Habits.Grid.snap(min(max(from+t.Habits.Step*t.between(-0.2, 0.2), t.Min), t.Max))
 	}
 }

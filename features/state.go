@@ -34,6 +34,9 @@ const (
 	strained     = recordSignals + int(groupCount)*pointSignals + iota
 	stillMissing // the present error of a broken relation
 	brokenCount
+	strainedNow // the same as strained, over the last few Records
+	lingering   // a relation was broken a short while ago
+	brokenOften // a forgery that showed all along is over once it does not
 	pooledWidth
 )
 

@@ -28,18 +28,22 @@ const (
 	// swung this often: any two slow curves look related for a while.
 	relationEvidence = 1000
 	swingEvidence    = 20
+	switchEvidence   = 4
 	// accuracy is the error of a good transmitter, as a share of its largest
 	// reading. No relation may count on more, or rounding would break it.
 	accuracy = 0.001
-	// limitMargin is how far a Limit lies beyond all but 1 in 1000 Records.
-	limitMargin = 1.2
+	// A limit lies by limitMargin beyond all but one Record in beyondLimit.
+	limitMargin, beyondLimit = 1.3, 200
 )
 
 // A webStudy learns one Web.
 type webStudy struct {
 	webHistory
-	block   *Block
-	records []*record.Record
+	block *Block
+	// predicted is how many of the points, the first, may be. The rest are
+	// switches that seldom move, and only help to predict.
+	predicted int
+	records   []*record.Record
 }
 
 // findRelations adds Webs to the blocks of readings.
@@ -77,31 +81,33 @@ func webStudies(profile *Profile, windows []record.Window) (studies []*webStudy)
 			continue // another client reads the same
 		}
 		// Neighbours in a register map are the likeliest to be related.
-		points := block.swinging(records)
+		points, switches := block.swinging(records)
 		for points := range slices.Chunk(points[:min(len(points), websPerSpan*webPoints)], webPoints) {
-			if len(points) < 2 {
+			predicted := len(points)
+			if predicted < 2 {
 				continue
 			}
+			points = append(points, switches[:min(len(switches), webPoints-predicted)]...)
 			w := &Web{Span: span}
 			for _, p := range points {
 				w.Addresses = append(w.Addresses, p.Address)
 			}
-			studies = append(studies, &webStudy{webHistory{Web: w, points: points, values: make([]float64, 2*len(points))}, block, records})
+			studies = append(studies, &webStudy{webHistory{Web: w, points: points, values: make([]float64, 2*len(points))}, block, predicted, records})
 		}
 	}
-	slices.SortStableFunc(studies, func(a, b *webStudy) int { return cmp.Compare(len(b.points), len(a.points)) })
+	slices.SortStableFunc(studies, func(a, b *webStudy) int { return cmp.Compare(b.predicted, a.predicted) })
 	return studies[:min(len(studies), maxWebs)]
 }
 
 // swinging returns the points of the Records that often went from well under
-// their mean to well over it, or back.
-func (b *Block) swinging(records []*record.Record) (points []*Point) {
+// their mean to well over it, or back, and the switches that did so less often.
+func (b *Block) swinging(records []*record.Record) (points, switches []*Point) {
 	span, stride := records[0].Span(), 1+len(records)/fittedRows
 	from, to := b.touched(span)
 	var values []float64
 	for i := from; i < to; i++ {
 		p := &b.Points[i]
-		if p.Changes < swingEvidence || p.Kind == Counter || p.Exotic&notFinite != 0 || p.Address < span.Start || p.end() > span.End() {
+		if p.Changes < switchEvidence || p.Kind == Counter || p.Exotic&notFinite != 0 || p.Address < span.Start || p.end() > span.End() {
 			continue
 		}
 		values = values[:0]
@@ -117,9 +123,11 @@ func (b *Block) swinging(records []*record.Record) (points []*Point) {
 		}
 		if swings >= swingEvidence {
 			points = append(points, p)
+		} else if p.Kind == Enum && swings >= switchEvidence {
+			switches = append(switches, p)
 		}
 	}
-	return points
+	return points, switches
 }
 
 // each calls visit with the index of each Record that follows on the one
@@ -158,7 +166,7 @@ func (s *webStudy) fit() {
 	}
 	early, late := kept[:rows*2/3*2*n], kept[rows*2/3*2*n:]
 	trial, final := newMoments(early, noise), newMoments(kept, noise)
-	for point := range n {
+	for point := range s.predicted {
 		// With the Record before, a prediction is sharper, but it soon takes
 		// a lasting offset for granted. So a point gets one of each sort.
 		var last []int
@@ -171,32 +179,39 @@ func (s *webStudy) fit() {
 			if r := trial.regress(point, terms); r.tolerance(late, noise) <= 1.5*r.tolerance(early, noise) {
 				r = final.regress(point, terms)
 				r.Tolerance = r.tolerance(kept, noise)
-				r.Limit = r.blur(noise) / r.Tolerance
+				for i := range r.Limits {
+					r.Limits[i] = r.blur(noise) / r.Tolerance
+				}
 				s.Relations = append(s.Relations, r)
 			}
 		}
 	}
 }
 
-// calibrate raises each Limit from what the instruments' accuracy explains to
+// calibrate raises the Limits from what the instruments' accuracy explains to
 // what the Records showed.
 func (s *webStudy) calibrate() {
 	const bins = 128
-	histories, counts, total := make([]errorHistory, len(s.Relations)), make([][bins + 1]int, len(s.Relations)), 0
+	histories, total := make([]errorHistory, len(s.Relations)), 0
+	counts := make([][len(errorMemories)][bins + 1]int, len(s.Relations))
 	s.each(func(int) {
 		total++
 		for i := range histories {
 			histories[i].follow(&s.Relations[i], s.values)
-			counts[i][int(math.Abs(histories[i].mean)/errorCap*bins)]++
+			for j, mean := range histories[i].means {
+				counts[i][j][int(math.Abs(mean)/errorCap*bins)]++
+			}
 		}
 	})
 	for i := range s.Relations {
-		bin := bins
-		for above := counts[i][bin]; above <= total/1000; above += counts[i][bin] {
-			bin--
+		for j, counts := range &counts[i] {
+			bin := bins
+			for above := counts[bin]; above <= total/beyondLimit; above += counts[bin] {
+				bin--
+			}
+			limit := &s.Relations[i].Limits[j]
+			*limit = limitMargin * math.Hypot(*limit, float64(bin+1)*errorCap/bins)
 		}
-		r := &s.Relations[i]
-		r.Limit = limitMargin * math.Hypot(r.Limit, float64(bin+1)*errorCap/bins)
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	// minThreshold keeps a quiet site from spending its budget on Records
 	// that the network is unsure of. It stands for odds of three to one.
 	minThreshold = 0.5
+	// Nothing is blocked in a table, so there a doubt is worth an alert.
+	minRowThreshold = -0.9
 	// With few Records to go by, the network must be surer.
 	unprovenThreshold = 0.8
 	// maxFlagged is the share of a table's normal rows that no budget goes beyond.
@@ -61,7 +63,9 @@ func (t *Trial) Threshold(budget float64) float32 {
 		threshold = unprovenThreshold
 	}
 	if t.tabular { // a budget made for traffic would allow every row of an hourly table
-		allowed = min(allowed, maxFlagged*float64(len(t.scores)))
+		if allowed = min(allowed, maxFlagged*float64(len(t.scores))); allowed >= 3 {
+			threshold = minRowThreshold
+		}
 	}
 	if allowed < float64(len(t.scores)) {
 		threshold = max(threshold, t.scores[int(allowed)])
