@@ -91,7 +91,7 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 	if e.arm.judge(r, &v) && rules != nil {
 		v.Urgent = e.rules.alwaysPassing(rules, r, ordinary) != nil
 	}
-	if rules != nil && (v.Alert || r.Op.Changes && !r.Reply) { // the arm's hold blocks without an alert
+	if v.Alert && rules != nil {
 		v.Spared = e.rules.sparing(rules, &v, r, ordinary)
 	}
 

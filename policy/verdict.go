@@ -34,10 +34,6 @@ type Verdict struct {
 	bus     *Bus
 }
 
-// AlwaysPasses reports whether nothing may withhold the Record. An exemption,
-// which has an end, does not go so far.
-func (v *Verdict) AlwaysPasses() bool { return v.Spared != nil && v.Spared.Until.IsZero() }
-
 // A Source is a detector.
 type Source uint8
 
