@@ -93,7 +93,7 @@ func BenchmarkInspectFrame(b *testing.B) {
 	}
 }
 
-// BenchmarkInspectDrives is BenchmarkInspectFrame/late for longer chains, with
+// BenchmarkInspectDrives is BenchmarkInspectFrame/steady for longer chains, with
 // every drive a joint. The cycle is 4 ms, which keeps the training short.
 func BenchmarkInspectDrives(b *testing.B) {
 	const cycle = 4 * time.Millisecond
@@ -101,7 +101,7 @@ func BenchmarkInspectDrives(b *testing.B) {
 		b.Run(strconv.Itoa(drives), func(b *testing.B) {
 			model, err := learnCell(drives, cycle)
 			must(b, err)
-			b.ReportMetric(inspect(b, model, newCell(3, drives, cycle), true)/float64(drives), "ns/drive")
+			b.ReportMetric(inspect(b, model, newCell(3, drives, cycle), false)/float64(drives), "ns/drive")
 		})
 	}
 }
@@ -121,7 +121,10 @@ func inspect(b *testing.B, model *policy.Model, r *rig.Rig, late bool) float64 {
 	}
 	must(b, r.Work(4))
 
+	// The median of short stretches leaves out the times when another process ran.
+	const stretch = 100
 	var out, back time.Duration
+	var outs, backs []time.Duration
 	now, frames, send := start, 0, func() {}
 	b.ReportAllocs()
 	for b.Loop() {
@@ -135,12 +138,20 @@ func inspect(b *testing.B, model *policy.Model, r *rig.Rig, late bool) float64 {
 		between := time.Since(start)
 		r.Guard.Returning(now, answers[i], send)
 		out, back = out+between, back+time.Since(start)-between
+		if frames%stretch == 0 {
+			outs, backs, out, back = append(outs, out), append(backs, back), 0, 0
+		}
 	}
 	noAlerts(b, r)
-	perFrame := float64(out.Nanoseconds()) / float64(frames)
-	b.ReportMetric(perFrame, "ns/frame")
-	b.ReportMetric(float64(back.Nanoseconds())/float64(frames), "ns/answer")
-	return perFrame
+	median := func(times []time.Duration) float64 {
+		if slices.Sort(times); len(times) == 0 {
+			return 0
+		}
+		return float64(times[len(times)/2].Nanoseconds()) / stretch
+	}
+	b.ReportMetric(median(outs), "ns/frame")
+	b.ReportMetric(median(backs), "ns/answer")
+	return median(outs)
 }
 
 // BenchmarkShift runs eight simulated hours at 1 kHz over the in-memory link.

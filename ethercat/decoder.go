@@ -87,7 +87,7 @@ func (dec *Decoder) use(layout *Layout) {
 		dec.trained = layout
 	}
 	dec.layout, dec.image = layout, NewImage(layout, dec.trained)
-	dec.process.reset(dec.image)
+	dec.reset(dec.image)
 }
 
 // Image returns the present layout's points, or nil if none is known. A change

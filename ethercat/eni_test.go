@@ -130,7 +130,8 @@ func TestDamagedENIs(t *testing.T) {
 		damaged := slices.Clone(parts)
 		for range 10 {
 			i := rapid.IntRange(1, len(parts)-2).Draw(t, "place")
-			damaged[i] = rapid.SampledFrom(values).Draw(t, "value") + parts[i][strings.Index(parts[i], "<"):]
+			_, tag, _ := strings.Cut(parts[i], "<")
+			damaged[i] = rapid.SampledFrom(values).Draw(t, "value") + "<" + tag
 		}
 		checkENI(t, strings.Join(damaged, ">"))
 	})

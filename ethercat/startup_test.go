@@ -57,7 +57,7 @@ func must(t rapid.TB, err error) {
 func learned(t rapid.TB) *ethercat.Layout {
 	b := listen(ethercat.NewLearningDecoder(nil))
 	must(t, b.PowerUp())
-	return b.Decoder.Image().Layout
+	return b.Image().Layout
 }
 
 // Whatever a master maps, unaligned and padded, the decoder reads what it sends.
@@ -75,7 +75,7 @@ func TestAnyMappingIsLearnedFromTheStartUp(t *testing.T) {
 			points += len(m.Outputs) - 1 + len(m.Inputs) // one is padding
 		}
 		must(t, b.Start())
-		image := b.Decoder.Image()
+		image := b.Image()
 		if len(image.Points) != points || len(image.Drives) != 3 || len(b.remarked) > 0 {
 			t.Fatalf("%d points of %d, %d drives, and %q", len(image.Points), points, len(image.Drives), b.remarked)
 		}
@@ -118,7 +118,7 @@ func TestStartUpsAreComparedWithTheLayout(t *testing.T) {
 		change(b)
 		must(t, b.Start())
 		if want == "" {
-			if len(b.remarked) > 0 || !reflect.DeepEqual(b.Decoder.Image().Layout, layout) {
+			if len(b.remarked) > 0 || !reflect.DeepEqual(b.Image().Layout, layout) {
 				t.Errorf("a restart gave %q", b.remarked)
 			}
 			continue
@@ -131,7 +131,7 @@ func TestStartUpsAreComparedWithTheLayout(t *testing.T) {
 		b.remarked = nil
 		b.Learn()
 		must(t, b.Request(ethercat.Op))
-		if _, err := b.Proposal(); err == nil || len(b.remarked) > 0 || reflect.DeepEqual(b.Decoder.Image().Layout, layout) {
+		if _, err := b.Proposal(); err == nil || len(b.remarked) > 0 || reflect.DeepEqual(b.Image().Layout, layout) {
 			t.Errorf("%s: learning gave %q", want, b.remarked)
 		}
 	}
@@ -143,7 +143,7 @@ func TestTargetsCarryOnWhereTheyWrap(t *testing.T) {
 	must(t, b.PowerUp())
 	b.Set(0, ethercat.NewObject(ethercat.PositionOffset, 0), 20)
 	must(t, b.Step())
-	image := b.Decoder.Image()
+	image := b.Image()
 	slot := image.Points[image.Drives[0].Target].Slot
 	if got := b.commands[slot]; got != math.MaxInt32+15 {
 		t.Errorf("the target is %.0f", got)

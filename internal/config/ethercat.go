@@ -62,7 +62,7 @@ func (m Motion) Layout() *ethercat.Layout {
 // check is for a gateway, which needs more than training does.
 func (m Motion) check() error {
 	if e := m.EtherCAT; e != nil && (e.Bridge.Master == "" || e.Bridge.Slaves == "") {
-		return errors.New("ethercat needs two interfaces; add master: and slaves:")
+		return errors.New("ethercat needs two interfaces; name them as master and slaves")
 	}
 	if m.Arm != nil && m.Arm.Joints[0].Table.Cyclic() && m.EtherCAT == nil {
 		return errors.New("the arm's joints are drives, and there is no ethercat section; add one")

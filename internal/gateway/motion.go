@@ -202,7 +202,6 @@ func (m *motion) serve(ctx context.Context) {
 	go func() {
 		defer close(forwarding)
 		if m.bridge != nil {
-			m.log.Info("bridging EtherCAT", "master", m.ends.Master, "slaves", m.ends.Slaves)
 			if err := m.bridge.Run(ctx, m.inspector); err != nil {
 				m.log.Error("the EtherCAT bridge has stopped, and the bus with it", "error", err)
 			}

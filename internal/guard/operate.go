@@ -82,9 +82,10 @@ func holdSettings(model *policy.Model, mode policy.Mode, o Options) (s hold.Sett
 	}
 	if model.Arm != nil {
 		for _, signal := range model.Arm.Signals {
-			if signal.Table == record.DriveCommands {
+			switch signal.Table {
+			case record.DriveCommands:
 				s.Joints = append(s.Joints, signal.Drive)
-			} else if signal.Table == record.Outputs {
+			case record.Outputs:
 				s.Gripper = new(output(signal))
 			}
 		}

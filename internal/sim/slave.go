@@ -109,7 +109,8 @@ func (s *Slave) logical(d ethercat.Datagram) (count uint16, written bool) {
 	for _, writing := range [...]bool{true, false} {
 		for _, f := range s.fmmus {
 			from, to := max(start, f.Logical/8), min(start+uint64(d.Length()), (f.Logical+uint64(f.Bits))/8)
-			if from >= to || s.state < ethercat.SafeOp || writing && !(f.Writes && c.Writes()) || !writing && !(f.Reads && c.Reads()) {
+			serves := writing && f.Writes && c.Writes() || !writing && f.Reads && c.Reads()
+			if from >= to || s.state < ethercat.SafeOp || !serves {
 				continue
 			}
 			memory, data := s.memory[uint64(f.Physical/8)+from-f.Logical/8:], d.Data()[from-start:to-start]
@@ -184,9 +185,10 @@ func (s *Slave) enter(state ethercat.State, at time.Time) {
 	if s.state, s.fed, s.memory[ethercat.RegStatus] = state, at, byte(state); state != ethercat.Op && s.Drive != nil {
 		s.Drive.enabled = false
 	}
-	if state == ethercat.Init {
+	switch state {
+	case ethercat.Init:
 		s.WatchdogTrips = 0
-	} else if state == ethercat.SafeOp {
+	case ethercat.SafeOp:
 		s.outputs, s.inputs = s.mapping(outputAssignment), s.mapping(inputAssignment)
 		s.report()
 	}
