@@ -10,9 +10,11 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"icsdqn/internal/access"
+	"icsdqn/internal/appliance"
 	"icsdqn/internal/config"
-	"icsdqn/internal/events"
 	"icsdqn/internal/gateway"
 	"icsdqn/policy"
 )
@@ -63,6 +65,7 @@ SIGHUP reads the settings, the rules and the model again.`,
 	flags.StringVar(&f.model, "model", "", "checkpoint `FILE` to judge with, in place of the one in --data; learn mode writes a copy there")
 	flags.StringVar(&f.rules, "rules", "", "`FILE` of rules that hold beside the model")
 	flags.StringVar(&f.data, "data", config.DefaultData, "`DIR` for recorded traffic, alerts, verdicts and checkpoints")
+	flags.StringVar(&f.console, "console", "", "serve the web console, /metrics and /healthz at this loopback `ADDR`, such as 127.0.0.1:8502")
 	return cmd
 }
 
@@ -70,13 +73,15 @@ SIGHUP reads the settings, the rules and the model again.`,
 type runFlags struct {
 	file                                         string
 	listen, device, modeName, model, rules, data string
+	console                                      string
+	access                                       access.Settings
 	mode                                         policy.Mode
 }
 
 func (f *runFlags) checkUsage(cmd *cobra.Command) (err error) {
 	given := cmd.Flags().Changed
 	if f.file != "" {
-		for _, name := range []string{"listen", "device", "mode", "model", "rules", "data"} {
+		for _, name := range []string{"listen", "device", "mode", "model", "rules", "data", "console"} {
 			if given(name) {
 				return fmt.Errorf("--%s cannot go with --config; set it in the file", name)
 			}
@@ -97,6 +102,14 @@ func (f *runFlags) checkUsage(cmd *cobra.Command) (err error) {
 	if f.data == "" {
 		return errors.New("--data is empty; name a folder")
 	}
+	if given("console") {
+		if f.access.Listen, err = access.ParseAddress(f.console); err != nil {
+			return fmt.Errorf("--console %w", err)
+		}
+		if err := f.access.Check(); err != nil {
+			return err
+		}
+	}
 	f.mode, err = policy.ParseMode(f.modeName)
 	return err
 }
@@ -106,7 +119,7 @@ func (f *runFlags) load() (config.Config, error) {
 		return config.Load(f.file)
 	}
 	c, err := config.OneDevice(f.mode, f.listen, f.device)
-	c.Model, c.Data = f.model, f.data
+	c.Model, c.Data, c.Console = f.model, f.data, f.access
 	if err == nil && f.rules != "" {
 		err = c.LoadRules(f.rules)
 	}
@@ -123,9 +136,13 @@ func serve(ctx context.Context, c config.Config, reload func() (config.Config, e
 	defer stop()
 
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	g, err := gateway.Open(gateway.Config{Config: c, Alerts: events.JSONLines(os.Stdout), Log: log})
+	g, err := appliance.Open(gateway.Config{Config: c, Log: log}, os.Stdout)
 	if err != nil {
 		return err
+	}
+	// A key must not end up in a log.
+	if g.Console != nil && term.IsTerminal(int(os.Stderr.Fd())) {
+		fmt.Fprintf(os.Stderr, "\nOpen the console: %s\n\n", g.Console.OperatorLink())
 	}
 	go func() {
 		for range hangups {

@@ -111,7 +111,7 @@ func TestBadKeysOpenNothing(t *testing.T) {
 		if status, _ := send(t, http.DefaultClient, http.MethodGet, s.URL(), "Authorization", "Bearer admin"); status != http.StatusUnauthorized {
 			t.Errorf("with the file %q, a request got %d", text, status)
 		}
-		if _, err := Listen(loopback, dir, nil); err == nil || !strings.Contains(err.Error(), "remove it") {
+		if err := s.keys.create(); err == nil || !strings.Contains(err.Error(), "remove it") {
 			t.Errorf("with the file %q, a start said %v", text, err)
 		}
 	}

@@ -61,7 +61,7 @@ type Server struct {
 	byAccount map[string][]string // the IDs of sessions, oldest first
 }
 
-// Listen opens the port, and at the first start makes the keys in dir.
+// Listen opens the port of a console whose keys are kept in dir.
 func Listen(settings Settings, dir string, log *slog.Logger) (*Server, error) {
 	s := &Server{
 		settings: settings, keys: Keys{dir}, log: log, refusals: rate.Sometimes{Interval: 10 * time.Second},
@@ -70,7 +70,7 @@ func Listen(settings Settings, dir string, log *slog.Logger) (*Server, error) {
 	if err := settings.Check(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(s.keys.create(), s.ReloadCertificate()); err != nil {
+	if err := s.ReloadCertificate(); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(settings.Listen))
@@ -115,7 +115,7 @@ func (s *Server) URL() string { return s.url }
 
 // OperatorLink returns the link of the first operator, or the bare URL if there is none.
 func (s *Server) OperatorLink() string {
-	accounts, _ := s.keys.Accounts() // Listen has reported a bad file
+	accounts, _ := s.keys.Accounts() // Start has reported a bad file
 	if i := slices.IndexFunc(accounts, func(a Account) bool { return a.Role == Operator }); i >= 0 {
 		return accounts[i].Link(s.url)
 	}
@@ -133,9 +133,14 @@ func (a Account) Link(address string) string {
 	return address + SignInPath + "?key=" + url.QueryEscape(a.Key)
 }
 
-// Start serves the requests that are meant for this host and that no other
-// site has made a browser send. Who may see what is up to handler: see Require.
+// Start makes the keys, the first time. It then serves the requests that are
+// meant for this host and that no other site has made a browser send. Who may
+// see what is up to handler: see Require.
 func (s *Server) Start(handler http.Handler) {
+	// Neither is a reason for a plant to lose its gateway.
+	if err := s.keys.create(); err != nil {
+		s.log.Error("nobody can sign in to the console", "error", err)
+	}
 	if err := renameio.WriteFile(filepath.Join(s.keys.Dir, addressFile), []byte(s.url+"\n"), 0o600, renameio.WithTempDir(s.keys.Dir)); err != nil {
 		s.log.Warn("'icsdqn console' may print an old address", "error", err)
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"icsdqn/internal/control"
 	"icsdqn/internal/report"
 )
 
@@ -26,6 +28,8 @@ var formats = template.FuncMap{
 	"stamp":    func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 	"clock":    func(t time.Time) string { return t.UTC().Format(time.TimeOnly + ".000") },
 	"sentence": sentence,
+	"words":    func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
+	"ranges":   ranges,
 }
 
 var english = message.NewPrinter(language.English)
@@ -65,4 +69,17 @@ func sentence(text string) string {
 	}
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}
+
+func number(n control.Number) string { return strconv.FormatFloat(float64(n), 'g', 10, 64) }
+
+// ranges returns text such as "1, 450–550, 3".
+func ranges(all []control.Range) string {
+	texts := make([]string, len(all))
+	for i, r := range all {
+		if texts[i] = number(r.Low); r.High > r.Low {
+			texts[i] += "–" + number(r.High)
+		}
+	}
+	return strings.Join(texts, ", ")
 }

@@ -65,6 +65,8 @@ type Readiness struct {
 // Activity is the traffic of each minute of this run's last day, oldest first.
 type Activity struct {
 	Minutes []Minute `json:"minutes"`
+	// Recent is the last quarter of an hour, in steps of a few seconds.
+	Recent []Minute `json:"recent"`
 }
 
 // A Minute is the traffic up to a time.

@@ -47,9 +47,9 @@ func startPlant(ctx context.Context) (*plant, error) {
 }
 
 func (p *plant) connect(ctx context.Context) error {
-	data, err := os.MkdirTemp("", "icsdqn-demo-")
+	data, err := makeFolder()
 	if err != nil {
-		return fmt.Errorf("the demo needs a temporary folder: %w; set TMPDIR to one that is writable", err)
+		return err
 	}
 	p.undo = append(p.undo, func() error { return os.RemoveAll(data) })
 
@@ -95,6 +95,14 @@ func (p *plant) connect(ctx context.Context) error {
 	}
 	p.undo = append(p.undo, p.master.Close)
 	return nil
+}
+
+func makeFolder() (string, error) {
+	dir, err := os.MkdirTemp("", "icsdqn-demo-")
+	if err != nil {
+		return "", fmt.Errorf("the demo needs a temporary folder: %w; set TMPDIR to one that is writable", err)
+	}
+	return dir, nil
 }
 
 func (p *plant) stop() (err error) {

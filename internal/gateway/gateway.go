@@ -27,11 +27,17 @@ type Config struct {
 	config.Config
 	Alerts events.Sink
 	Log    *slog.Logger
+	// Timed, if not nil, is told how long some of the messages were kept. It is
+	// called on the forwarding path.
+	Timed func(record.Protocol, time.Duration)
+	// Wires, if not nil, stands in for the EtherCAT interfaces.
+	Wires Wires
 }
 
 // A Gateway stands between clients and devices.
 type Gateway struct {
 	log     *slog.Logger
+	timed   func(record.Protocol, time.Duration)
 	links   *links
 	motion  *motion
 	steward *steward.Steward
@@ -50,9 +56,9 @@ type Counts = control.Counts
 // Open does everything that can fail at the start, and begins to listen. The
 // caller must then call Serve.
 func Open(c Config) (_ *Gateway, err error) {
-	g := &Gateway{log: c.Log}
+	g := &Gateway{log: c.Log, timed: c.Timed}
 	g.links = newLinks(g.judge, c.Log)
-	if g.motion, err = openMotion(g, &c.Config); err == nil {
+	if g.motion, err = openMotion(g, &c.Config, c.Wires); err == nil {
 		err = g.links.apply(&c.Config)
 	}
 	if err == nil {
@@ -140,7 +146,9 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 
 // judge is the forwarding path. Nothing in it may wait.
 func (g *Gateway) judge(r *record.Record, inline bool) (block bool) {
-	g.messages.Add(1)
+	if g.messages.Add(1)%timedEvery == 0 && inline && g.timed != nil {
+		defer func() { g.timed(r.Op.Protocol, time.Since(r.Time)) }()
+	}
 	engine := g.engine.Load()
 	if engine == nil {
 		g.steward.Learn(r)

@@ -52,7 +52,7 @@ type motion struct {
 	changed  chan struct{} // holds at most one request to save
 
 	guard     *guard.Guard // nil without a segment
-	bridge    *bridge.Bridge
+	bridge    Wires
 	ends      bridge.Config
 	inspector bridge.Inspector // the guard, which tests put on another clock
 	// registers holds an arm on Modbus.
@@ -62,7 +62,7 @@ type motion struct {
 	saved *guard.State // as found at the start, until a model takes it up
 }
 
-func openMotion(g *Gateway, c *config.Config) (*motion, error) {
+func openMotion(g *Gateway, c *config.Config, wires Wires) (*motion, error) {
 	m := &motion{log: g.log, settings: c.Motion, path: filepath.Join(c.Data, motionFile), changed: make(chan struct{}, 1)}
 	if err := m.load(); err != nil || c.EtherCAT == nil {
 		return m, err
@@ -79,11 +79,19 @@ func openMotion(g *Gateway, c *config.Config) (*motion, error) {
 		Changed: m.change,
 	})
 	m.ends, m.inspector = c.EtherCAT.Bridge, m.guard
+	if g.timed != nil {
+		m.inspector = &timedInspector{Inspector: m.guard, timed: g.timed}
+	}
+	if m.bridge = wires; wires != nil {
+		return m, nil
+	}
 	// A thread that wakes with a frame must not wait for training to give up a
 	// processor of Go's scheduler.
 	runtime.GOMAXPROCS(runtime.NumCPU() + 2)
-	var err error
-	m.bridge, err = bridge.Open(m.ends)
+	opened, err := bridge.Open(m.ends)
+	if err == nil {
+		m.bridge = opened
+	}
 	return m, err
 }
 

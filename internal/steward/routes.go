@@ -13,6 +13,10 @@ func (s *Steward) Serve(api *control.Mux) {
 	control.SetMode.Serve(api, s.setMode)
 	control.ListAudit.Serve(api, paged(s.audit.Newest))
 
+	control.GetRehearsal.Serve(api, s.rehearse)
+	control.GetProposal.Serve(api, s.proposal)
+	control.GetTraining.Serve(api, s.trainingInUse)
+
 	control.ListAlerts.Serve(api, s.listAlerts)
 	control.GetAlert.Serve(api, s.getAlert)
 

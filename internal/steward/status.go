@@ -12,7 +12,9 @@ import (
 
 const (
 	keptMinutes = 24 * 60
-	maxDamage   = 20
+	// The last quarter of an hour is also kept in steps.
+	step, keptSteps = 3 * time.Second, 300
+	maxDamage       = 20
 )
 
 // health is what a Steward has noticed in this run.
@@ -20,9 +22,8 @@ type health struct {
 	mu sync.Mutex
 	// damage stays for the run. Failing is what the disk refuses just now.
 	damage, failing []string
-	minutes         []control.Minute
-	counted         control.Counts // at the end of the last minute
-	shed            uint64         // as last logged
+	minutes, steps  tally
+	shed            uint64 // as last logged
 }
 
 func (s *Steward) damaged(err error) {
@@ -40,7 +41,7 @@ func (s *Steward) damaged(err error) {
 // keepUp saves what is owed to the disk, and counts the traffic.
 func (s *Steward) keepUp(ctx context.Context) {
 	var alerted alerts.Totals
-	for minute := time.Now(); sleep(ctx, time.Second); {
+	for minute, stepped := time.Now(), time.Now(); sleep(ctx, time.Second); {
 		s.save()
 		if _, total := s.book.List(alerts.Filter{All: true}, 0, 0); total != alerted {
 			alerted = total
@@ -49,6 +50,10 @@ func (s *Steward) keepUp(ctx context.Context) {
 		if time.Since(minute) >= time.Minute {
 			minute = minute.Add(time.Minute)
 			s.countMinute()
+		}
+		if time.Since(stepped) >= step {
+			stepped = time.Now()
+			s.count(&s.health.steps, keptSteps)
 		}
 	}
 }
@@ -84,23 +89,33 @@ func (s *Steward) save() {
 }
 
 func (s *Steward) countMinute() {
-	var status control.Status
-	s.line.Report(&status)
 	if shed := s.pool.Status().Shed; shed > s.health.shed { // only this goroutine has it
 		s.log.Warn("messages were forwarded but not recorded, because the disk is slow or full", "total", shed)
 		s.health.shed = shed
 	}
-	h := &s.health
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.minutes = append(h.minutes[max(0, len(h.minutes)+1-keptMinutes):], h.since(status.Counts))
-	h.counted = status.Counts
+	s.count(&s.health.minutes, keptMinutes)
 }
 
-// since returns the minute that is under way.
-func (h *health) since(now control.Counts) control.Minute {
+// A tally is the traffic of successive periods.
+type tally struct {
+	periods []control.Minute
+	counted control.Counts // at the end of the last
+}
+
+// count ends a period, and keeps so many.
+func (s *Steward) count(t *tally, keep int) {
+	var status control.Status
+	s.line.Report(&status)
+	s.health.mu.Lock()
+	defer s.health.mu.Unlock()
+	t.periods = append(t.periods[max(0, len(t.periods)+1-keep):], t.since(status.Counts))
+	t.counted = status.Counts
+}
+
+// since returns the period that is under way.
+func (t *tally) since(now control.Counts) control.Minute {
 	return control.Minute{End: time.Now().UTC(), Counts: control.Counts{
-		Messages: now.Messages - h.counted.Messages, Flagged: now.Flagged - h.counted.Flagged, Blocked: now.Blocked - h.counted.Blocked,
+		Messages: now.Messages - t.counted.Messages, Flagged: now.Flagged - t.counted.Flagged, Blocked: now.Blocked - t.counted.Blocked,
 	}}
 }
 
@@ -109,7 +124,8 @@ func (s *Steward) activity(context.Context, control.None) (control.Activity, err
 	defer s.health.mu.Unlock()
 	var status control.Status
 	s.line.Report(&status)
-	return control.Activity{Minutes: append(slices.Clone(s.health.minutes), s.health.since(status.Counts))}, nil
+	minutes := &s.health.minutes
+	return control.Activity{Minutes: append(slices.Clone(minutes.periods), minutes.since(status.Counts)), Recent: slices.Clone(s.health.steps.periods)}, nil
 }
 
 // Status returns the gateway's state. It waits for no change and no training.

@@ -69,9 +69,10 @@ type Steward struct {
 	stopped  bool
 	now      atomic.Pointer[state]
 
-	learning learning
-	health   health
-	changed  atomic.Pointer[chan struct{}]
+	learning   learning
+	rehearsing sync.Mutex
+	health     health
+	changed    atomic.Pointer[chan struct{}]
 }
 
 // A state is what is in force. It does not change once a Steward has entered it.

@@ -52,7 +52,7 @@ if (document.querySelector("main [data-live]")) {
 // A change can take seconds, and must not be sent twice.
 addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.ariaBusy) {
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) {
     event.preventDefault();
   } else if (form.method === "post") {
     form.ariaBusy = "true";
