@@ -212,6 +212,9 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 			changes, last = changes+1, v
 		}
 		label := plan.label(d.observe(r), t, changes)
+		if plan.subtle && label == record.Unlabelled && d.state[strained] > 0 {
+			label = record.Attack // so that the score grows with the strain, before anything breaks
+		}
 		// Nothing harmless moves one reading away from those that it is tied to.
 		if label == record.Attack || label == record.Normal && d.state[lingering] == 0 {
 			d.emit(label)

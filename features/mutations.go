@@ -10,6 +10,8 @@ type mutation struct {
 	// attack is false for things that happen in a healthy plant, though they
 	// may not have in the baseline.
 	attack bool
+	// subtle is set for an attack that only relations can show.
+	subtle bool
 	suits  func(target) bool
 	// begin starts an episode from the point's present value.
 	begin func(t target, from float64) forgery
@@ -38,8 +40,8 @@ var mutations = []mutation{
 	{attack: true, suits: target.reading, begin: alternate},
 	{attack: true, suits: target.reading, begin: each(target.garbage)},
 	{attack: true, suits: target.reading, begin: held(target.garbage)},
-	{attack: true, suits: target.related, begin: creep},
-	{attack: true, suits: target.related, begin: stick},
+	{attack: true, subtle: true, suits: target.related, begin: creep},
+	{attack: true, subtle: true, suits: target.related, begin: stick},
 	{attack: true, suits: target.quiet, begin: each(target.known)},
 	{attack: true, suits: target.habitual, begin: held(target.inRange)},
 	{attack: true, suits: target.gliding, begin: jump},
