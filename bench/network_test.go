@@ -28,18 +28,14 @@ var stateKinds = []struct {
 // record at a time, and with the peer given 256 records at a time.
 func BenchmarkScore(b *testing.B) {
 	for _, kind := range stateKinds {
-		e := syntheticExperience(kind.zeros)
+		e := syntheticWindows(1, kind.zeros)
 		for _, c := range []struct {
 			name  string
 			batch int
 		}{{"one", 1}, {"batch", 256}} {
 			b.Run(c.name+"/"+kind.name, func(b *testing.B) {
 				python := pythonWith(b, "onnx, onnxruntime")
-				network := trainNetwork(b, e, 1000)
-				stored, err := network.MarshalBinary()
-				if err != nil {
-					b.Fatal(err)
-				}
+				network := trainKind(b, agent.MLP, e, 1000)
 				scorer, scores := network.NewScorer(), make([]float32, len(e.Attack))
 				ours := leastCPUTime(b, func() {
 					if c.batch > 1 {
@@ -51,12 +47,8 @@ func BenchmarkScore(b *testing.B) {
 					}
 				}).Seconds() / float64(len(scores))
 
-				peer := runNetworkPeer(b, python, "score", networkJob{Experience: e, Network: stored, Batch: c.batch, Runs: 40})
-				for i, score := range scores {
-					if math.Abs(float64(score-peer.Scores[i])) > 1e-4 {
-						b.Fatalf("state %d scores %v here and %v in the peer", i, score, peer.Scores[i])
-					}
-				}
+				peer := runPeer(b, python, "peers/network.py", "score", networkJob{Experience: e, Network: marshal(b, network), Batch: c.batch, Runs: 40})
+				checkSameScores(b, scores, peer.Scores)
 				reportAgainst(b, "onnxruntime", "record", ours, peer.Seconds)
 			})
 		}
@@ -69,13 +61,13 @@ func BenchmarkTrainStep(b *testing.B) {
 	const steps = 600
 	for _, kind := range stateKinds {
 		b.Run(kind.name, func(b *testing.B) {
-			python, e := pythonWith(b, "torch"), syntheticExperience(kind.zeros)
+			python, e := pythonWith(b, "torch"), syntheticWindows(1, kind.zeros)
 			var network *agent.Network
-			ours := leastCPUTime(b, func() { network = trainNetwork(b, e, steps) }).Seconds() / steps
+			ours := leastCPUTime(b, func() { network = trainKind(b, agent.MLP, e, steps) }).Seconds() / steps
 			scores := make([]float32, len(e.Attack))
 			network.NewScorer().ScoreAll(scores, e.States)
 
-			peer := runNetworkPeer(b, python, "train", networkJob{Experience: e, Batch: agent.DefaultSettings().BatchSize, Steps: steps, Runs: 5})
+			peer := runPeer(b, python, "peers/network.py", "train", networkJob{Experience: e, Batch: agent.DefaultSettings().BatchSize, Steps: steps, Runs: 5})
 			// Both must have learned: a constant answer gets at most 0.73 right.
 			if here, there := shareRight(e, scores), shareRight(e, peer.Scores); min(here, there) < 0.85 {
 				b.Fatalf("training got %.3f of the states right here and %.3f in the peer", here, there)
@@ -85,9 +77,25 @@ func BenchmarkTrainStep(b *testing.B) {
 	}
 }
 
-// syntheticExperience has too many states for a branch predictor to learn.
-func syntheticExperience(zeros float64) *agent.Experience {
-	const rows, width = 4096, 96
+func marshal(b *testing.B, network *agent.Network) []byte {
+	stored, err := network.MarshalBinary()
+	if err != nil {
+		b.Fatal(err)
+	}
+	return stored
+}
+
+func checkSameScores(b *testing.B, here, there []float32) {
+	for i, score := range here {
+		if math.Abs(float64(score-there[i])) > 1e-4 {
+			b.Fatalf("state %d scores %v here and %v in the peer", i, score, there[i])
+		}
+	}
+}
+
+// syntheticWindows has too many states for a branch predictor to learn.
+func syntheticWindows(states int, zeros float64) *agent.Experience {
+	rows, width := 4096/states, 96*states
 	random := rand.New(rand.NewPCG(1, 2))
 	e := &agent.Experience{Width: width}
 	for range rows {
@@ -103,9 +111,9 @@ func syntheticExperience(zeros float64) *agent.Experience {
 	return e
 }
 
-func trainNetwork(b *testing.B, e *agent.Experience, steps int) *agent.Network {
+func trainKind(b *testing.B, kind agent.Kind, e *agent.Experience, steps int) *agent.Network {
 	settings := agent.DefaultSettings()
-	settings.Steps = steps
+	settings.Design.Kind, settings.Steps = kind, steps
 	network, _, err := agent.Train(b.Context(), e, settings, nil)
 	if err != nil {
 		b.Fatal(err)
@@ -170,12 +178,12 @@ type networkResult struct {
 	Scores  []float32
 }
 
-func runNetworkPeer(b *testing.B, python, task string, job networkJob) (result networkResult) {
+func runPeer(b *testing.B, python, script, task string, job networkJob) (result networkResult) {
 	input, err := json.Marshal(job)
 	if err != nil {
 		b.Fatal(err)
 	}
-	peer := exec.CommandContext(b.Context(), python, "peers/network.py", task)
+	peer := exec.CommandContext(b.Context(), python, "-B", script, task)
 	peer.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1")
 	peer.Stdin, peer.Stderr = bytes.NewReader(input), os.Stderr
 	output, err := peer.Output()

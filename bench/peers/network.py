@@ -24,6 +24,13 @@ def least_seconds(runs, work):
     return min(timed() for _ in range(runs))
 
 
+def read_stored(stored):
+    """Returns the shape and the weights that Network.MarshalBinary wrote."""
+    fields = "version kind units layers kernel heads inputs outputs knots steps".split()
+    shape = dict(zip(fields, np.frombuffer(stored, "<u4", len(fields)).tolist()))
+    return shape, np.frombuffer(stored, "<f4", offset=4 * len(fields))
+
+
 def onnx_model(stored, inputs, batch):
     """Rebuilds a network from what Network.MarshalBinary wrote."""
     from onnx import TensorProto, helper, numpy_helper
@@ -31,7 +38,7 @@ def onnx_model(stored, inputs, batch):
     def matrix(name, columns):
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, [batch, columns])
 
-    rest = np.frombuffer(stored, "<f4", offset=8)
+    _, rest = read_stored(stored)
     state, x, nodes, constants = matrix("state", inputs), "state", [], []
     for i, outputs in enumerate(WIDTHS):
         layer, rest = np.split(rest, [(inputs + 1) * outputs])
