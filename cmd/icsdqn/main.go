@@ -27,15 +27,22 @@ func main() {
 		evalCommand(),
 		trainCommand(),
 		// one command a line
+		alertsCommand(),
 		approveCommand(),
 		armCommand(),
+		auditCommand(),
+		checkpointsCommand(),
 		consoleCommand(),
 		decodeCommand(),
 		demoCommand(),
+		modeCommand(),
 		releaseCommand(),
 		runCommand(),
 		scanCommand(),
+		statusCommand(),
+		verdictCommand(),
 		versionCommand(),
+		windowCommand(),
 	)
 
 	// Cobra has checked the command line by the time that it calls this.

@@ -55,6 +55,14 @@ func (q *Queue) Put(e Event) bool {
 // Dropped returns how many events found the queue full or the Sink failing.
 func (q *Queue) Dropped() uint64 { return q.dropped.Load() }
 
+// Settle gives the Sink a moment to take all that has been added so far.
+func (q *Queue) Settle() {
+	added, start := q.added.Load(), time.Now()
+	for q.delivered.Load()+q.dropped.Load() < added && time.Since(start) < drainTime {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // Close delivers what is queued, and returns how many events the Sink never
 // took in all. No Add may overlap or follow it.
 func (q *Queue) Close() (lost uint64) {

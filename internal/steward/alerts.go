@@ -22,12 +22,14 @@ const (
 )
 
 func (s *Steward) listAlerts(_ context.Context, q control.AlertQuery) (list control.AlertList, _ error) {
+	s.toBook.Settle()
 	offset, limit := q.Bounds()
 	list.Items, list.Total = s.book.List(q.Filter, offset, limit)
 	return list, nil
 }
 
 func (s *Steward) group(id uint64) (alerts.Group, alerts.Evidence, error) {
+	s.toBook.Settle()
 	g, evidence, ok := s.book.Get(id)
 	if !ok {
 		return g, evidence, control.NotFound("there is no alert group %d; 'icsdqn alerts --all' shows them", id)

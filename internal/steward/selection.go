@@ -56,6 +56,7 @@ func (s *Steward) gather(ctx context.Context, st *state, request control.Verdict
 	from, to := m.Selection.From, m.Selection.To
 	switch g := m.group; {
 	case g == nil:
+		s.toBook.Settle()
 		m.Groups = s.book.Within(m.tags, from, to)
 	case !from.After(g.First) && !g.Values.Widened.After(to):
 		m.Groups = []uint64{g.ID}
@@ -81,6 +82,8 @@ func (s *Steward) resolve(m *matter) error {
 	selection := &m.Selection
 	from, to := selection.From, m.Time
 	switch {
+	case selection.Address == nil && (selection.Min != nil || selection.Max != nil):
+		return control.Refuse("a range of values is for one point; give its address too")
 	case selection.Group != 0 && selection.Window != 0:
 		return control.Refuse("a verdict is on an alert group or on a change window; name one")
 	case selection.Group != 0:

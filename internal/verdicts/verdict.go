@@ -84,6 +84,10 @@ type Selection struct {
 	Function *uint8     `json:"function,omitempty"`
 	// Address is a point, counted from 0, that the operation writes or reads.
 	Address *uint32 `json:"address,omitempty"`
+	// Min and Max leave out the messages in which that point, as on the wire,
+	// has another value or none.
+	Min *float64 `json:"min,omitempty"`
+	Max *float64 `json:"max,omitempty"`
 	// Requests or Replies leaves out the other, and Flagged what raised no alert.
 	Requests bool `json:"requests,omitempty"`
 	Replies  bool `json:"replies,omitempty"`
@@ -102,5 +106,13 @@ func (s *Selection) Concerns(r *record.Record) bool {
 // Covers reports whether a Record that it Concerns is selected.
 func (s *Selection) Covers(r *record.Record, flagged bool) bool {
 	return !r.Time.Before(s.From) && !r.Time.After(s.To) && (flagged || !s.Flagged) &&
-		(s.Requests == s.Replies || s.Replies == r.Reply)
+		(s.Requests == s.Replies || s.Replies == r.Reply) && s.admitsValue(r)
+}
+
+func (s *Selection) admitsValue(r *record.Record) bool {
+	if s.Address == nil || s.Min == nil && s.Max == nil {
+		return true
+	}
+	i := int64(*s.Address) - int64(r.Span().Start)
+	return i >= 0 && i < int64(len(r.Values)) && (s.Min == nil || r.Values[i] >= *s.Min) && (s.Max == nil || r.Values[i] <= *s.Max)
 }
