@@ -8,6 +8,7 @@ import (
 
 	"icsdqn/internal/rig"
 	"icsdqn/internal/rig/wiretest"
+	"icsdqn/replay"
 	"icsdqn/statemonitor"
 )
 
@@ -19,6 +20,12 @@ func ownThreads(b *testing.B) {
 	b.Cleanup(func() { runtime.GOMAXPROCS(was); runtime.UnlockOSThread() })
 }
 
+func openPool(b *testing.B) *replay.Pool {
+	pool := replay.Open(b.TempDir(), 1<<30, func(err error) { b.Error(err) })
+	b.Cleanup(func() { must(b, pool.Close()) })
+	return pool
+}
+
 // BenchmarkMinuteOnWires sends 60,000 cycles through the real bridge, at 1 kHz
 // by the real clock.
 func BenchmarkMinuteOnWires(b *testing.B) {
@@ -26,6 +33,7 @@ func BenchmarkMinuteOnWires(b *testing.B) {
 	for b.Loop() {
 		r := enforcingCell(b)
 		ownThreads(b)
+		r.Pool = openPool(b)
 		wire := wiretest.New(b, r.Process)
 		bridge := wire.Bridge(b, r.Guard)
 		r.Exchange = wiretest.Paced(wire.Exchange)
@@ -61,6 +69,7 @@ func BenchmarkBridgeRoundTrip(b *testing.B) {
 			for b.Loop() {
 				linux, off, on := &path{Rig: enforcingCell(b)}, &path{Rig: enforcingCell(b)}, &path{Rig: enforcingCell(b)}
 				ownThreads(b)
+				on.Pool = openPool(b)
 				for _, p := range []*path{linux, off, on} {
 					wire := wiretest.New(b, p.Process)
 					switch p {

@@ -3,7 +3,6 @@ package ethercat
 import (
 	"bytes"
 	"flag"
-	"os"
 	"slices"
 	"testing"
 
@@ -12,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1") // the command line, which is parsed later, can still choose another
-	os.Exit(m.Run())
+	m.Run()
 }
 
 func frameOf(c Command, address uint32, data ...byte) []byte {

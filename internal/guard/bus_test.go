@@ -3,6 +3,7 @@ package guard_test
 import (
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -126,6 +127,37 @@ func TestNormalCommandsPassByOtherRoutes(t *testing.T) {
 		b.must(b.Exchange(b.Now, []func([]byte) []byte{tagged, inUDP}[i%2](b.Frame(ethercat.LRW, 0, b.Image()))))
 	}
 	b.quiet()
+}
+
+func TestUnsteadyMasterIsNoAttack(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for name, disturb := range map[string]func(due time.Time, frame int) (at time.Time, sent bool){
+		"jitter": func(due time.Time, _ int) (time.Time, bool) {
+			return due.Add(time.Duration(random.Int64N(int64(cycle)))), true
+		},
+		"lost frames": func(due time.Time, frame int) (time.Time, bool) { return due, frame%97 > 2 },
+		"stalls and bursts": func(due time.Time, frame int) (time.Time, bool) {
+			return due.Add(time.Duration(max(10-frame%301, 0)) * cycle * 99 / 100), true
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := enforcing(t)
+			b.watch()
+			exchange, frames := b.Exchange, 0
+			b.Exchange = func(due time.Time, frame []byte) error {
+				frames++
+				if at, sent := disturb(due, frames); sent {
+					return exchange(at, frame)
+				}
+				return sim.ErrRefused
+			}
+			for _, s := range b.Arm.Cycles(5).Samples {
+				b.Aim(s)
+				_ = b.Tick() // a lost frame is an error to the master
+			}
+			b.quiet()
+		})
+	}
 }
 
 func TestChangedLayoutIsKeptOutOfOpUntilApproved(t *testing.T) {

@@ -1,6 +1,7 @@
 package guard_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -11,8 +12,10 @@ import (
 	"github.com/gopacket/gopacket/pcapgo"
 
 	"icsdqn/ethercat"
+	"icsdqn/internal/guard"
 	"icsdqn/internal/input"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/rig"
 	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -104,6 +107,48 @@ func TestSecondHalfOfACaptureRaisesNoAlertWhereMotionRepeats(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+// These masters have other mappings than the simulated one, and one of them
+// shares addresses between outputs and inputs.
+func TestJumpInARealMastersFramesIsHeld(t *testing.T) {
+	for _, name := range []string{"cia402/kickcat-1drive-csp.pcap.gz", "cia402/soem-7drives-csp.pcap.gz"} {
+		t.Run(name, func(t *testing.T) {
+			b := &bench{Rig: rig.New(1, cycle), T: t}
+			frames := readCapture(b, testenv.Data(t, name))
+			model := learn(b, frames, learner.DefaultSettings().Frugal())
+			b.must(b.Guard.Judge(model, policy.Enforce, guard.Options{}, nil))
+			image := model.Bus.Image
+			bit, _ := image.Points[image.Drives[0].Target].Logical()
+			var frame ethercat.Frame
+			var last, step int32
+			attack := len(frames) * 2 / 3
+			for i, f := range frames[:attack+2000] {
+				if f.returning {
+					b.Guard.Returning(f.at, f.data, func() {})
+					continue
+				}
+				frame.Parse(f.data)
+				n := slices.IndexFunc(frame.Datagrams, func(d ethercat.Datagram) bool { return d.Command().Logical() && d.Command().Writes() })
+				if n < 0 {
+					b.Guard.Outgoing(f.at, f.data)
+					continue
+				}
+				target := frame.Datagrams[n].Data()[bit/8:]
+				if i >= attack {
+					binary.LittleEndian.PutUint32(target, binary.LittleEndian.Uint32(target)+5000)
+				}
+				b.Guard.Outgoing(f.at, f.data)
+				now, before := int32(binary.LittleEndian.Uint32(target)), step
+				if step, last = now-last, now; i >= attack && max(step-before, before-step) > 3 {
+					t.Fatalf("in frame %d the target moves by %d, after %d", i+1, step, before)
+				}
+			}
+			if b.blockedBy(policy.DQN, "drive 0 target position"); !b.held() || step != 0 {
+				t.Errorf("held is %v, and the target moves by %d", b.held(), step)
+			}
 		})
 	}
 }

@@ -2,6 +2,7 @@ package guard_test
 
 import (
 	"context"
+	"flag"
 	"strings"
 	"sync"
 	"testing"
@@ -16,8 +17,14 @@ import (
 	"icsdqn/statemonitor"
 )
 
-// cycle is slower than most buses', to keep the tests quick. The benchmarks run at 1 kHz.
-const cycle = 8 * time.Millisecond
+// cycle is slower than most buses', to keep the tests quick.
+var cycle time.Duration
+
+func TestMain(m *testing.M) {
+	flag.DurationVar(&cycle, "cycle", 8*time.Millisecond, "the simulated bus's cycle")
+	_ = flag.Set("rapid.seed", "1") // the command line, which is parsed later, can still choose another
+	m.Run()
+}
 
 var trained = sync.OnceValues(func() (*policy.Model, error) {
 	r := rig.New(1, cycle)
@@ -114,7 +121,7 @@ func (b *bench) halfWay() []statemonitor.Sample {
 	}
 	b.must(b.Play(samples[:i]))
 	b.quiet()
-	if b.Slaves[0].Drive.Speed < 1000 {
+	if b.Slaves[0].Drive.Speed < int32(cycle/(8*time.Microsecond)) {
 		b.Fatalf("the arm moves by only %d counts a cycle", b.Slaves[0].Drive.Speed)
 	}
 	return samples[i:]

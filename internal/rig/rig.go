@@ -14,6 +14,7 @@ import (
 	"icsdqn/internal/sim"
 	"icsdqn/policy"
 	"icsdqn/record"
+	"icsdqn/replay"
 	"icsdqn/statemonitor"
 )
 
@@ -22,6 +23,8 @@ import (
 type Rig struct {
 	*sim.Cell
 	Guard *guard.Guard
+	// Pool, if not nil, records what is judged, as a gateway's does.
+	Pool *replay.Pool
 
 	mu      sync.Mutex // guards the rest, for a Guard on a real bridge
 	learned record.Window
@@ -47,6 +50,11 @@ func (r *Rig) Reboot() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.alerts = append(r.alerts, events.Event{Record: new(flagged.Clone()), Verdict: v})
+		},
+		Judged: func(judged *record.Record, _ policy.Verdict) {
+			if r.Pool != nil {
+				r.Pool.Add(judged, replay.Mark{})
+			}
 		},
 		Changed: func() {},
 	})
