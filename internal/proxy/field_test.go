@@ -244,3 +244,39 @@ func TestReloadKeepsClientsWhateverChanges(t *testing.T) {
 		t.Error("the removed device's listener is still open")
 	}
 }
+
+// A close that comes with the last message makes no wake-up of its own.
+func TestCloseOnTheHeelsOfAMessageIsNoticed(t *testing.T) {
+	r := newRig(t, patient)
+	for range 20 {
+		client := r.dial()
+		client.send(read(1, 10))
+		device := r.accept()
+		for range 40 {
+			device.send(answer(device.next()))
+			client.want(reading(1, 10))
+			client.send(read(1, 10))
+		}
+		device.send(answer(device.next()))
+		_ = device.Conn.(*net.TCPConn).CloseWrite()
+		client.want(reading(1, 10))
+		device.wantClosed()
+
+		client.send(read(2, 20))
+		_ = client.Conn.(*net.TCPConn).CloseWrite()
+		device = r.accept()
+		device.send(answer(device.next()))
+		client.want(reading(2, 20))
+		client.wantClosed()
+	}
+}
+
+func TestStoppingIsNoFailure(t *testing.T) {
+	r := newRig(t, patient)
+	r.serveReads()
+	silent, served := r.dial(), r.dial()
+	served.send(read(1, 10))
+	served.want(reading(1, 10))
+	r.wantLog("\n", 0)
+	silent.wantClosed()
+}

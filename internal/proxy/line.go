@@ -35,6 +35,7 @@ type line struct {
 	lastTurn map[netip.Addr]uint64 // that each waiting client was given
 
 	link        *link // nil while there is no connection
+	former      *peer // the last link's
 	dialing     bool
 	redialPause time.Duration
 	redialAt    time.Time
@@ -280,15 +281,17 @@ func (l *line) dial() {
 		return
 	}
 	l.dialing = true
-	pause := time.Until(l.redialAt)
+	pause, former := time.Until(l.redialAt), l.former
 	l.proxy.running.Go(func() {
+		if former != nil {
+			former.close() // the device may take only one connection
+		}
 		select {
 		case <-l.ctx.Done():
 		case <-time.After(pause):
 		}
 		if k := l.connect(); k != nil {
-			for buffer := make([]byte, readBufferSize); l.relayReplies(k, buffer); {
-			}
+			l.relayReplies(k)
 		}
 	})
 }
@@ -318,14 +321,14 @@ func (l *line) connect() *link {
 // unlink closes the connection, and fails the requests that it carries. So none
 // is ever sent twice.
 func (l *line) unlink(now time.Time) {
-	_ = l.link.Close()
+	l.link.abandon()
 	if len(l.sent) > 0 && l.link.positional() { // a converter passes a late reply to its next connection
 		l.hold(now, l.device.settings.Load().Quiet)
 	}
 	for _, c := range l.sent {
 		l.failed(c, DeviceDown, modbus.NoAnswer)
 	}
-	l.link, l.sent = nil, nil
+	l.former, l.link, l.sent = l.link.peer, nil, nil
 }
 
 // loseOn gives the connection up, if err is not nil.

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"net"
 	"slices"
 	"time"
 
@@ -81,26 +82,32 @@ func (k *link) findOverdue(wireID uint16) int {
 	return slices.IndexFunc(k.overdue, func(c overdueCall) bool { return c.wireID == wireID })
 }
 
-// relayReplies waits for replies, and reports whether k is still up.
-func (l *line) relayReplies(k *link, buffer []byte) bool {
-	n, err := k.Read(buffer)
+// relayReplies returns when k is down.
+func (l *line) relayReplies(k *link) {
+	err := k.receive(func(data []byte) (bool, error) { return l.heard(k, data, nil) })
+	_, _ = l.heard(k, nil, err)
+}
+
+// heard takes the result of a read. It returns an error if k was down already.
+func (l *line) heard(k *link, data []byte, err error) (settled bool, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.link != k {
-		return false
+		return false, net.ErrClosed
 	}
 	now := time.Now()
 	switch {
 	case err == nil:
-		k.inbox, k.silences = append(k.inbox, buffer[:n]...), 0
+		k.inbox, k.silences = append(k.inbox, data...), 0
 		l.loseOn(l.takeReplies(now, false), now)
 	case len(l.sent) == 0: // many devices close an idle connection
 		l.unlink(now)
 	default:
 		l.loseOn(err, now)
 	}
+	settled = len(l.sent) == 0
 	l.advance(now)
-	return l.link == k
+	return settled, nil
 }
 
 func (l *line) takeReplies(now time.Time, silent bool) error {

@@ -9,12 +9,32 @@ import (
 
 const readBufferSize = 4 << 10
 
+// A taker is given what has been read, in a buffer that is reused. It reports
+// whether the peer now owes nothing.
+type taker func(data []byte) (settled bool, err error)
+
+// readEach returns at the first error, be it take's.
+func readEach(r io.Reader, take taker) error {
+	for buffer := make([]byte, readBufferSize); ; {
+		n, err := r.Read(buffer)
+		if err == nil {
+			_, err = take(buffer[:n])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // A peer is a connection to which sending never waits, so that one that is slow
-// to read holds up no other. One goroutine may read from it meanwhile.
+// to read holds up no other. One goroutine may receive from it meanwhile.
 type peer struct {
 	socket
 	proxy   *Proxy
 	stalled atomic.Bool // it was closed for not taking what was sent
+	// close waits for a taker to return, so whoever that may be waiting for
+	// calls abandon instead.
+	close func()
 
 	mu      sync.Mutex
 	backlog []byte        // what the kernel has had no room for
@@ -22,10 +42,12 @@ type peer struct {
 }
 
 func (p *Proxy) newPeer(conn io.ReadWriteCloser) *peer {
-	peer := &peer{proxy: p}
+	peer := &peer{proxy: p, close: sync.OnceFunc(func() { _ = conn.Close() })}
 	peer.attach(conn)
 	return peer
 }
+
+func (p *peer) abandon() { p.proxy.running.Go(p.close) }
 
 // send writes frames in one piece. It closes a peer that does not take them,
 // which the goroutine that reads from it then notices.
@@ -54,10 +76,10 @@ func (p *peer) flush() {
 		p.mu.Unlock()
 		giveUp := time.AfterFunc(p.proxy.settings.Load().Limits.HalfSentFrame, func() {
 			p.stalled.Store(true)
-			_ = p.Close()
+			p.close()
 		})
 		if _, err := p.Write(frames); err != nil {
-			_ = p.Close()
+			p.abandon()
 		}
 		giveUp.Stop()
 		p.mu.Lock()

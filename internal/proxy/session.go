@@ -43,6 +43,7 @@ type session struct {
 
 	// Only the session's own goroutine uses these.
 	buffer, unread []byte
+	since          time.Time // the last frame was taken or, in the middle of one, it began
 	armed          time.Time // the read deadline
 	line           *line     // that the pending calls are on
 	passed         []*call
@@ -58,7 +59,7 @@ type session struct {
 func newSession(p *Proxy, d *device, conn net.Conn, address netip.AddrPort) *session {
 	s := &session{
 		proxy: p, device: d, conn: conn, client: p.newPeer(conn), address: address, own: newLine(p, d, false),
-		ended: make(chan struct{}), buffer: make([]byte, readBufferSize),
+		ended: make(chan struct{}),
 	}
 	s.shrunk.L = &s.mu
 	s.heard.Store(time.Now().UnixNano())
@@ -69,7 +70,7 @@ func newSession(p *Proxy, d *device, conn net.Conn, address netip.AddrPort) *ses
 // then delivers the replies that are owed.
 func (s *session) run() {
 	defer context.AfterFunc(s.device.stopping, s.interrupt)()
-	defer context.AfterFunc(s.device.stopped, func() { _ = s.client.Close() })()
+	defer context.AfterFunc(s.device.stopped, s.client.close)()
 
 	switch err := s.relayRequests(); {
 	case errors.Is(err, modbus.ErrProtocol), errors.Is(err, modbus.ErrLength):
@@ -91,7 +92,7 @@ func (s *session) run() {
 	if tcp, ok := s.conn.(*net.TCPConn); ok && reset {
 		_ = tcp.SetLinger(0) // without it, the connection merely closes
 	}
-	_ = s.client.Close()
+	s.client.close()
 }
 
 func (s *session) interrupt() {
@@ -106,59 +107,63 @@ func (s *session) awaitFewerThan(calls int) (waited bool) {
 	return waited
 }
 
+// relayRequests reads for as long as the limits allow.
 func (s *session) relayRequests() error {
-	since := time.Now() // the last frame was taken or, in the middle of one, it began
-	for !s.interrupted.Load() {
-		before := len(s.unread)
-		if err := s.receive(since); err != nil {
+	for s.since = time.Now(); ; s.armed = (time.Time{}) {
+		err := s.expectMore()
+		if err == nil {
+			err = s.client.receive(s.take)
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		now, received := time.Now(), len(s.unread)
-		s.heard.Store(now.UnixNano())
-		for more := true; more && !s.interrupted.Load(); {
-			var err error
-			if more, err = s.relayBatch(&now); err != nil {
-				return err
-			}
+		switch now := time.Now(); {
+		case now.Before(s.due()):
+		case len(s.unread) > 0:
+			return errHalfSent
+		case !s.proxy.settings.Load().mayBeUrgent(s.address.Addr()):
+			return errIdle
+		default: // a connection that is kept for a shutdown command may be silent for ever
+			s.since = now
 		}
-		if before == 0 || len(s.unread) < received {
-			since = now
-		}
+	}
+}
+
+func (s *session) due() time.Time {
+	limits := &s.proxy.settings.Load().Limits
+	if len(s.unread) > 0 {
+		return s.since.Add(limits.HalfSentFrame)
+	}
+	return s.since.Add(limits.Idle)
+}
+
+// expectMore sees to it that reading stops when it is due, or sooner. Moving a
+// deadline costs too much to do it every time.
+func (s *session) expectMore() error {
+	if due := s.due(); s.armed.IsZero() || due.Before(s.armed) {
+		s.armed = due
+		_ = s.conn.SetReadDeadline(due) // if this fails, so does Read
+	}
+	if s.interrupted.Load() {
+		return context.Canceled
 	}
 	return nil
 }
 
-// receive waits for more bytes, for as long as the limits allow.
-func (s *session) receive(since time.Time) error {
-	kept := copy(s.buffer, s.unread)
-	for {
-		settings := s.proxy.settings.Load()
-		due, overdue := since.Add(settings.Limits.Idle), errIdle
-		if kept > 0 {
-			due, overdue = since.Add(settings.Limits.HalfSentFrame), errHalfSent
+func (s *session) take(data []byte) (settled bool, err error) {
+	now, midFrame := time.Now(), len(s.unread) > 0
+	s.heard.Store(now.UnixNano())
+	s.buffer = append(append(s.buffer[:0], s.unread...), data...)
+	s.unread = s.buffer
+	for more := true; more && !s.interrupted.Load(); {
+		if more, err = s.relayBatch(&now); err != nil {
+			return false, err
 		}
-		// Moving a deadline costs too much to do it every time.
-		if s.armed.IsZero() || due.Before(s.armed) {
-			s.armed = due
-			_ = s.conn.SetReadDeadline(due) // if this fails, so does Read
-		}
-		if s.interrupted.Load() {
-			return context.Canceled
-		}
-		n, err := s.client.Read(s.buffer[kept:])
-		s.unread = s.buffer[:kept+n]
-		if err == nil || !errors.Is(err, os.ErrDeadlineExceeded) {
-			return err
-		}
-		if s.armed.Equal(due) {
-			// A connection that is kept for a shutdown command may be silent for ever.
-			if kept > 0 || !s.proxy.settings.Load().mayBeUrgent(s.address.Addr()) {
-				return overdue
-			}
-			since = time.Now()
-		}
-		s.armed = time.Time{}
 	}
+	if !midFrame || len(s.unread) < len(s.buffer) {
+		s.since = now
+	}
+	return len(s.unread) == 0, s.expectMore()
 }
 
 // relayBatch judges the requests that have been received, as many as may be in

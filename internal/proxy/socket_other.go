@@ -10,3 +10,5 @@ type socket struct{ io.ReadWriteCloser }
 func (s *socket) attach(conn io.ReadWriteCloser) { s.ReadWriteCloser = conn }
 
 func (s *socket) writeNow([]byte) int { return 0 }
+
+func (s *socket) receive(take taker) error { return readEach(s, take) }
