@@ -45,9 +45,7 @@ func alertDetail(v *visit) any {
 		Judged   *control.Verdict
 		Plot     *Figure
 		Messages []messageRow
-		Modbus   bool
 	}{AlertDetail: ask(v, control.GetAlert, v.id())}
-	page.Modbus = page.Op.Protocol == record.Modbus
 
 	if page.Verdict != 0 {
 		verdicts := ask(v, control.ListVerdicts, control.Page{Limit: 1000}).Items

@@ -77,20 +77,27 @@ func defuse(cell string) string {
 	return formulaStart.ReplaceAllString(cell, "$1'$2")
 }
 
-// trafficPcap rebuilds packets from the messages, since their bytes are not kept.
 func trafficPcap(v *visit) file {
 	alert := ask(v, control.GetAlert, v.id())
-	if alert.Op.Protocol != record.Modbus {
-		v.fail(control.Refuse("EtherCAT frames are not kept, only what they said; download the traffic as CSV"))
+	f := file{name: fmt.Sprintf("alert-%d.pcap", alert.ID), mediaType: "application/vnd.tcpdump.pcap"}
+	if alert.Op.Protocol == record.EtherCAT {
+		f.content = ask(v, control.GetFrames, v.id()).Pcap
+	} else {
+		f.content = rebuildPackets(v, alert.Traffic)
 	}
+	return f
+}
+
+// rebuildPackets makes a pcap of Modbus messages, whose bytes are not kept.
+func rebuildPackets(v *visit, traffic []control.Message) []byte {
 	var pcap bytes.Buffer
 	w, err := capture.NewWriter(&pcap)
 	v.fail(err)
 	requests := map[uint64]*record.Record{}
-	for i := 0; i < len(alert.Traffic) && v.err == nil; i++ {
-		r := new(alert.Traffic[i].Record)
+	for i := 0; i < len(traffic) && v.err == nil; i++ {
+		r := new(traffic[i].Record)
 		r.Values = nil
-		for _, value := range alert.Traffic[i].Values {
+		for _, value := range traffic[i].Values {
 			r.Values = append(r.Values, float64(value))
 		}
 		direction, pdu := capture.ToServer, []byte(nil)
@@ -104,7 +111,7 @@ func trafficPcap(v *visit) file {
 		client, device := endpoint(r.Client, cmp.Or(r.Origin.ClientPort, firstDynamicPort)), endpoint(r.Device.Addr, modbus.Port)
 		v.fail(w.Write(r.Time, client, device, direction, modbus.AppendFrame(nil, uint16(r.Exchange), r.Device.Unit, pdu)))
 	}
-	return file{fmt.Sprintf("alert-%d.pcap", alert.ID), "application/vnd.tcpdump.pcap", pcap.Bytes()}
+	return pcap.Bytes()
 }
 
 // endpoint gives a serial device, which has no address, that of 0.0.0.0.

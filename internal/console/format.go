@@ -14,7 +14,6 @@ import (
 	"golang.org/x/text/message"
 
 	"icsdqn/internal/control"
-	"icsdqn/internal/report"
 )
 
 // formats is the functions that templates may call.
@@ -22,7 +21,7 @@ var formats = template.FuncMap{
 	"count":    english.Sprint,
 	"counted":  counted,
 	"bytes":    func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
-	"percent":  report.Percent,
+	"percent":  func(share float64) string { return fmt.Sprintf("%.3g%%", 100*share) },
 	"span":     span,
 	"ago":      ago,
 	"stamp":    func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
@@ -68,7 +67,10 @@ func sentence(text string) string {
 		return ""
 	}
 	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+	if !strings.ContainsAny(text[len(text)-1:], ".!?") {
+		text += "."
+	}
+	return string(unicode.ToUpper(first)) + text[size:]
 }
 
 func number(n control.Number) string { return strconv.FormatFloat(float64(n), 'g', 10, 64) }

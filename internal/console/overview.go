@@ -1,6 +1,7 @@
 package console
 
 import (
+	"slices"
 	"time"
 
 	"icsdqn/internal/alerts"
@@ -23,6 +24,7 @@ func overview(v *visit) any {
 		Training        *policy.Training
 	}{Status: v.status, Held: v.arm.Hold != nil, Day: v.FormValue("period") == "day", Training: trainingInUse(v)}
 
+	page.Troubles = slices.DeleteFunc(page.Troubles, func(trouble string) bool { return trouble == control.ArmHeld })
 	for _, d := range v.status.Devices {
 		page.Links = append(page.Links, newDeviceRow(d))
 	}

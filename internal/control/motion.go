@@ -11,11 +11,16 @@ import (
 var (
 	// GetArm tells what the arm is doing. It answers without an arm too.
 	GetArm = Read[None, Arm]("/arm")
+	// GetFrames returns the EtherCAT frames around an alert group's first alert.
+	GetFrames = Read[ID, Frames]("/frames")
 	// Release ends a hold.
 	Release = Change[None, None]("/release")
 	// Approve accepts a changed layout.
 	Approve = Change[None, Approval]("/layout/approve")
 )
+
+// ArmHeld is among a Status's troubles while there is a hold.
+const ArmHeld = "the arm is held; 'icsdqn release' ends that"
 
 // An Arm is the arm and the segment that a gateway guards.
 type Arm struct {
@@ -66,6 +71,11 @@ type Segment struct {
 	Pinned []string `json:"pinned,omitempty"`
 	// Mismatch is how the bus differs from its layout, while that awaits Approve.
 	Mismatch string `json:"mismatch,omitempty"`
+}
+
+// Frames is a pcap file.
+type Frames struct {
+	Pcap []byte `json:"pcap"`
 }
 
 // An Approval says what was accepted.

@@ -13,12 +13,8 @@ import (
 	"icsdqn/statemonitor"
 )
 
-const (
-	// The cell's clock starts so far behind, and catches up at once, so that the
-	// console has a past to show. Its first cycles about fill that time.
-	headStart, firstCycles = 40 * time.Second, 3
-	cyclesBetweenAttacks   = 6
-)
+// The arm's normal cycles before its first attack, and between the later ones.
+const firstCycles, cyclesBetweenAttacks = 1, 6
 
 // A liveCell is the simulated arm and its master, as a gateway's Wires.
 type liveCell struct {
@@ -35,7 +31,7 @@ func (c *liveCell) Close() error { return nil }
 // Run keeps the cell's clock with the real one.
 func (c *liveCell) Run(ctx context.Context, inspector bridge.Inspector) error {
 	link := bridge.Link{Inspector: inspector, Slaves: c.Process}
-	c.Cell.Now = time.Now().Add(-headStart)
+	c.Cell.Now = time.Now()
 	c.Exchange = func(at time.Time, frame []byte) error {
 		time.Sleep(time.Until(at))
 		if err := ctx.Err(); err != nil {

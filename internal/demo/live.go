@@ -29,7 +29,7 @@ const (
 	// livePeriod is a cycle of the pipeline's master while people watch.
 	livePeriod = 100 * time.Millisecond
 	// The first attacks come at once, so that there is something to look at.
-	earlyAttacks, earlyGap, attackGap = 3, 10, 120 // the gaps in cycles
+	earlyAttacks, earlyGap, attackGap = 3, 30, 120 // the gaps in cycles
 )
 
 // Serve runs the pipeline and the arm in real time, under attack and with a
@@ -94,13 +94,18 @@ func commission(ctx context.Context, path string, r *rig.Rig, progress func(stri
 		return err
 	}
 	windows, settings := r.TakeLearned(quickSearch)
-	loopback := netip.MustParseAddrPort("127.0.0.1:502")
-	var gas record.Window
-	for message := range (sim.GasTraffic{Seed: seed, Master: loopback, Device: loopback, Start: r.Now, Period: livePeriod, Cycles: learnCycles}).Records() {
-		gas.Append(message, record.Normal)
+	bus, loopback := windows[0].Records, netip.MustParseAddrPort("127.0.0.1:502")
+	gas := sim.GasTraffic{Seed: seed, Master: loopback, Device: loopback, Start: bus[0].Time, Period: livePeriod}
+	gas.Cycles = int(r.Now.Sub(gas.Start) / livePeriod)
+	var both record.Window // in order of time, as one gateway would have recorded them
+	for message := range gas.Records() {
+		for ; len(bus) > 0 && bus[0].Time.Before(message.Time); bus = bus[1:] {
+			both.Append(&bus[0], record.Normal)
+		}
+		both.Append(message, record.Normal)
 	}
 	settings.Features.Map = gasPoints()
-	result, err := learner.Train(ctx, append(windows, gas), settings, progress)
+	result, err := learner.Train(ctx, []record.Window{both}, settings, progress)
 	if err != nil {
 		return err
 	}

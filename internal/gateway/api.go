@@ -14,6 +14,7 @@ func (g *Gateway) Handler() http.Handler { return &g.api }
 func (g *Gateway) serveRoutes() {
 	g.steward.Serve(&g.api)
 	control.GetArm.Serve(&g.api, g.getArm)
+	control.GetFrames.Serve(&g.api, g.getFrames)
 	control.Release.Serve(&g.api, g.release)
 	control.Approve.Serve(&g.api, g.approveLayout)
 }

@@ -126,6 +126,7 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 	var background sync.WaitGroup
 	background.Go(func() { g.reportLosses(ctx) })
 	background.Go(func() { g.motion.serve(ctx) })
+	background.Go(func() { g.keepFrames(ctx) })
 	background.Go(func() { g.steward.Run(ctx) })
 	<-ctx.Done()
 	g.steward.Stop()

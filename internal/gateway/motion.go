@@ -21,6 +21,7 @@ import (
 	"icsdqn/checkpoints"
 	"icsdqn/internal/bridge"
 	"icsdqn/internal/config"
+	"icsdqn/internal/control"
 	"icsdqn/internal/guard"
 	"icsdqn/internal/hold"
 	"icsdqn/internal/learner"
@@ -53,6 +54,7 @@ type motion struct {
 
 	guard     *guard.Guard // nil without a segment
 	bridge    Wires
+	frames    *frames
 	ends      bridge.Config
 	inspector bridge.Inspector // the guard, which tests put on another clock
 	// registers holds an arm on Modbus.
@@ -73,14 +75,15 @@ func openMotion(g *Gateway, c *config.Config, wires Wires) (*motion, error) {
 	}
 	m.guard = guard.New(layout, guard.Hooks{
 		Learn:   func(r *record.Record) { g.steward.Learn(r) },
-		Alert:   g.alert,
+		Alert:   func(r *record.Record, v policy.Verdict) { g.alert(r, v); m.frames.alerted() },
 		Excuses: func(r *record.Record) bool { return g.steward.Excuses(r) },
 		Judged:  func(r *record.Record, v policy.Verdict) { g.steward.Judged(r, v) },
 		Changed: m.change,
 	})
-	m.ends, m.inspector = c.EtherCAT.Bridge, m.guard
-	if g.timed != nil {
-		m.inspector = &timedInspector{Inspector: m.guard, timed: g.timed}
+	m.ends = c.EtherCAT.Bridge
+	m.frames = newFrames(m.guard, c.Data)
+	if m.inspector = m.frames; g.timed != nil {
+		m.inspector = &timedInspector{Inspector: m.frames, timed: g.timed}
 	}
 	if m.bridge = wires; wires != nil {
 		return m, nil
@@ -238,7 +241,7 @@ func (m *motion) serve(ctx context.Context) {
 	m.close()
 }
 
-const armHeld = "the arm is held; 'icsdqn release' ends that"
+const armHeld = control.ArmHeld
 
 func (m *motion) close() {
 	if m.bridge != nil {
