@@ -124,9 +124,11 @@ func (p *poller) poll() error {
 	p.polls.Add(1)
 	_, err := p.Write(p.request)
 	var frame modbus.Frame
-	for size, n := 0, 0; err == nil && frame == nil; size += n {
+	for size := 0; err == nil && frame == nil; {
+		var n int
 		if n, err = p.Read(p.reply[size:]); err == nil {
-			frame, err = modbus.NextFrame(p.reply[:size+n])
+			size += n
+			frame, err = modbus.NextFrame(p.reply[:size])
 		}
 	}
 	return err

@@ -99,7 +99,7 @@ func rtuReplySize(stream []byte) int {
 	if len(stream) < minRTUSize {
 		return minRTUSize
 	}
-	data := 0
+	var data int
 	switch function := stream[1]; function {
 	case ReadCoils, ReadDiscreteInputs, ReadHoldingRegisters, ReadInputRegisters, ReadWriteRegisters,
 		GetEventLog, ReportServerID, ReadFileRecord, WriteFileRecord:

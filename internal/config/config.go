@@ -76,7 +76,7 @@ func Load(path string) (Config, error) {
 		case len(c.Modbus.Devices) == 0 && len(c.Passive) == 0 && c.EtherCAT == nil:
 			return errors.New("there is nothing to guard; add devices, ethercat or a passive interface")
 		}
-		return cmp.Or(c.Motion.check(), devices.check())
+		return cmp.Or(c.check(), devices.check())
 	})
 	if err == nil && rules != "" {
 		err = c.LoadRules(rules)

@@ -100,7 +100,7 @@ func (p *Proxy) Health() Health {
 	for _, d := range p.devices {
 		settings := d.settings.Load()
 		h := DeviceHealth{
-			Name: settings.Name, Address: settings.Endpoint.String(), Connections: connections[d],
+			Name: settings.Name, Address: settings.Place(), Connections: connections[d],
 			Requests: d.requests.Load(), Replies: d.replies.Load(), Failures: map[Failure]uint64{},
 		}
 		for _, l := range p.listeners {

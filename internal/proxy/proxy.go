@@ -4,8 +4,8 @@
 // A listener (listen.go) gives each client a session (session.go), with a queue
 // of the requests that it is owed a reply to (queue.go). Those that pass go to
 // a line (line.go), which is the session's own or shared by all. A line decides
-// what is sent when, over one connection to the device at a time (link.go). A
-// client on a serial port (master.go) gets a session like any other.
+// what is sent when, over one connection to the device at a time (dial.go,
+// link.go). A client on a serial port (master.go) gets a session too.
 //
 // Locks are taken in the order Proxy, line, session, peer.
 package proxy
@@ -98,7 +98,7 @@ func (p *Proxy) Apply(s Settings) error {
 func (p *Proxy) replaceDevices(wanted []Device) {
 	old, next := p.devices, make([]*device, len(wanted))
 	for _, identity := range []func(*Device) string{
-		func(d *Device) string { return d.Endpoint.String() },
+		func(d *Device) string { return d.Place() },
 		func(d *Device) string { return d.Name },
 	} {
 		for i := range wanted {

@@ -79,8 +79,8 @@ const (
 	ASCII
 )
 
-// String returns the device's address or serial port.
-func (e Endpoint) String() string {
+// Place returns the device's address or serial port.
+func (e Endpoint) Place() string {
 	if e.Address.IsValid() {
 		return e.Address.String()
 	}
@@ -106,7 +106,7 @@ func (d Device) WithDefaults() Device {
 		d.Master.KnownAs = cmp.Or(d.Master.KnownAs, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	}
 	d.Framing = cmp.Or(d.Framing, TCP)
-	d.Name = cmp.Or(d.Name, d.Endpoint.String())
+	d.Name = cmp.Or(d.Name, d.Place())
 	d.KnownAs = cmp.Or(d.KnownAs, d.Address.Addr().WithZone(""))
 	d.Shared = d.Shared || d.Framing != TCP
 	d.Timeout = cmp.Or(d.Timeout, DefaultTimeout)
