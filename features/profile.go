@@ -186,7 +186,7 @@ func (p *Profile) Width() int { return max(p.Window, 1) * p.stateWidth() }
 // stateWidth returns how many entries of a State the profile fills.
 func (p *Profile) stateWidth() int {
 	if p.Verbatim {
-		return pooledWidth + verbatimWidth
+		return PooledWidth + verbatimWidth
 	}
-	return pooledWidth
+	return PooledWidth
 }

@@ -5,7 +5,7 @@ import "math"
 // A State is the network's input. Every entry lies between 0 and 1, and is 0
 // where there is nothing to remark. Trained networks depend on this layout,
 // so new entries go at the end.
-type State [pooledWidth + verbatimWidth]float32
+type State [PooledWidth + verbatimWidth]float32
 
 // The entries after the pooled ones are only filled for a verbatim profile:
 // four for each of a Record's first points that ever change.
@@ -37,7 +37,8 @@ const (
 	strainedNow // the same as strained, over the last few Records
 	lingering   // a relation was broken a short while ago
 	brokenOften // a forgery that showed all along is over once it does not
-	pooledWidth
+	// PooledWidth is how many entries mean the same at every site.
+	PooledWidth
 )
 
 // A group is the points that are pooled together.
@@ -99,7 +100,7 @@ func (s *State) pool(g group, from *signals) {
 // quote writes the values themselves: where each lies in its range, and the
 // same in ever finer detail, which lets a network tell close values apart.
 func (s *State) quote(side *side) {
-	entries := s[pooledWidth:]
+	entries := s[PooledWidth:]
 	for i := side.from; i < side.to && len(entries) > 0; i++ {
 		p := &side.block.Points[i]
 		if p.Changes == 0 {

@@ -13,7 +13,7 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	var serve bool
+	var serve, fleet bool
 	var console string
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -23,7 +23,8 @@ switch to enforce, send attacks, and tell what was blocked and what passed.
 Then do the same for a simulated robot arm on EtherCAT.
 
 With --serve, both keep running under attack, and it prints a link to the
-web console.
+web console. With --fleet, two gateways on different plants learn from each
+other through a hub.
 
 It needs no data, root or network, uses only loopback, and leaves nothing behind.`,
 		Args: cobra.NoArgs,
@@ -43,7 +44,11 @@ It needs no data, root or network, uses only loopback, and leaves nothing behind
 				}
 				return nil
 			}
-			err = demo.Run(ctx, out, bar.update)
+			play := demo.Run
+			if fleet {
+				play = demo.RunFleet
+			}
+			err = play(ctx, out, bar.update)
 			if ctx.Err() != nil {
 				return errors.New("the demo was stopped")
 			}
@@ -52,6 +57,9 @@ It needs no data, root or network, uses only loopback, and leaves nothing behind
 	}
 	cmd.Flags().BoolVar(&serve, "serve", false, "keep running, with the web console")
 	cmd.Flags().StringVar(&console, "console", "127.0.0.1:0", "serve the console at this loopback `ADDR`; port 0 is any free one")
+	cmd.Flags().BoolVar(&fleet, "fleet", false, "show an attack that is confirmed at one gateway being blocked at another")
+	cmd.MarkFlagsMutuallyExclusive("fleet", "serve")
+	cmd.MarkFlagsMutuallyExclusive("fleet", "console")
 	return cmd
 }
 

@@ -35,6 +35,7 @@ func main() {
 		consoleCommand(),
 		decodeCommand(),
 		demoCommand(),
+		hubCommand(),
 		modeCommand(),
 		releaseCommand(),
 		runCommand(),

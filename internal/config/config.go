@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"icsdqn/internal/fleet"
 	"icsdqn/internal/proxy"
 	"icsdqn/policy"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	Motion
 	Learning
 	Appliance
+	// Fleet is nil for a gateway that stands alone.
+	Fleet *fleet.Settings
 }
 
 // Load reads a configuration file.
@@ -62,6 +65,7 @@ func Load(path string) (Config, error) {
 		"console":     c.setConsole(path),
 		"events":      c.setEvents(path),
 		"learning":    c.setLearning(path),
+		"fleet":       c.setFleet(path),
 		"limits":      limitKeys(&c.Modbus.Limits).set,
 	}
 	err := readFile(path, func(root *yaml.Node) error {

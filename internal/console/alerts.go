@@ -30,7 +30,7 @@ func alertList(v *visit) any {
 		Filter  alerts.Filter
 		Export  template.URL
 		Dropped uint64
-		Pager   pager
+		Pager   Pager
 	}{groups, filter, template.URL("alerts.csv?" + v.URL.Query().Encode()), v.status.DroppedAlerts, v.pager(groups.Total.Groups)}
 }
 

@@ -180,20 +180,23 @@ func (v *visit) draw(d Drawing, width float64) *Figure {
 	return figure
 }
 
-// A pager is for the template "pager".
-type pager struct {
+// A Pager is for the template "pager".
+type Pager struct {
 	First, Last, Total int
 	Newer, Older       string
 }
 
-func (v *visit) pager(total int) pager {
-	offset, limit := v.page().Bounds()
+func (v *visit) pager(total int) Pager { return NewPager(v.Request, v.page(), total) }
+
+// NewPager leads from one page of a list to its neighbours, by the parameter "offset".
+func NewPager(r *http.Request, page control.Page, total int) Pager {
+	offset, limit := page.Bounds()
 	at := func(offset int) string {
-		query := v.URL.Query()
+		query := r.URL.Query()
 		query.Set("offset", strconv.Itoa(offset))
 		return "?" + query.Encode()
 	}
-	p := pager{First: min(offset+1, total), Last: min(offset+limit, total), Total: total}
+	p := Pager{First: min(offset+1, total), Last: min(offset+limit, total), Total: total}
 	if offset > 0 {
 		p.Newer = at(max(min(offset, total)-limit, 0))
 	}
@@ -206,7 +209,7 @@ func (v *visit) pager(total int) pager {
 // A listing is one page of a list.
 type listing[T any] struct {
 	Items []T
-	Pager pager
+	Pager Pager
 }
 
 func list[T any](v *visit, route control.Route[control.Page, control.List[T]]) listing[T] {

@@ -39,18 +39,22 @@ func giveVerdict(v *visit) (string, access.Notice) {
 		err = json.Unmarshal([]byte(text), &s)
 		return s, err
 	})
-	return pageOf(request.Selection), outcome("is in force", ask(v, control.GiveVerdict, request))
+	return pageOf(request.Selection), NoticeOf("is in force", ask(v, control.GiveVerdict, request))
 }
 
 func withdrawVerdict(v *visit) (string, access.Notice) {
-	return "verdicts", outcome("is withdrawn", ask(v, control.WithdrawVerdict, v.id()))
+	return "verdicts", NoticeOf("is withdrawn", ask(v, control.WithdrawVerdict, v.id()))
 }
 
 func reinstateVerdict(v *visit) (string, access.Notice) {
-	return "verdicts", outcome("is in force again", ask(v, control.ReinstateVerdict, v.id()))
+	return "verdicts", NoticeOf("is in force again", ask(v, control.ReinstateVerdict, v.id()))
 }
 
-func outcome(what string, o control.Outcome) access.Notice {
+// NoticeOf tells what has become of a verdict, such as that it "is in force".
+func NoticeOf(what string, o control.Outcome) access.Notice {
+	if o.Pending {
+		return access.Notice{Text: "The gateway has not answered yet. This is stored, and takes effect when it is back."}
+	}
 	notice := access.Notice{Text: "There was nothing to judge.", Warnings: o.Warnings}
 	if o.Verdict != nil {
 		if o.Verdict.Contested {

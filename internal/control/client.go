@@ -12,6 +12,9 @@ import (
 	"net/url"
 )
 
+// ErrNotRunning tells that nothing listens in a data folder.
+var ErrNotRunning = errors.New("no gateway is running")
+
 // A Client reaches the gateway that runs in a data folder.
 type Client struct {
 	user string
@@ -28,7 +31,7 @@ func NewClient(dir, user string) *Client {
 		case errors.Is(err, fs.ErrPermission):
 			return nil, &Error{Message: fmt.Sprintf("the gateway in %s belongs to another user; run this as that user, or as root", dir)}
 		case err != nil:
-			return nil, &Error{Message: fmt.Sprintf("no gateway is running in %s; start it, or name its folder with --data or --config", dir)}
+			return nil, fmt.Errorf("%w in %s; start it, or name its folder with --data or --config", ErrNotRunning, dir)
 		}
 		return conn, nil
 	}
@@ -45,6 +48,8 @@ func (r Route[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, er
 	response, err := c.http.Do(request)
 	if unreachable, ok := errors.AsType[*Error](err); ok {
 		return out, errors.New(unreachable.Message)
+	} else if errors.Is(err, ErrNotRunning) {
+		return out, errors.Unwrap(err)
 	} else if err != nil {
 		return out, fmt.Errorf("the gateway did not answer (%w); see its log, and check whether the request took effect", errors.Unwrap(err))
 	}

@@ -39,6 +39,12 @@ type Mux struct{ routes http.ServeMux }
 
 func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.routes.ServeHTTP(w, r) }
 
+// Handles reports whether a request is for a route that is served.
+func (m *Mux) Handles(r *http.Request) bool {
+	_, pattern := m.routes.Handler(r)
+	return pattern != ""
+}
+
 // Serve makes answer the handler of the route.
 func (r Route[In, Out]) Serve(m *Mux, answer func(context.Context, In) (Out, error)) {
 	m.routes.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, request *http.Request) {

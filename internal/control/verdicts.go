@@ -76,6 +76,8 @@ type Outcome struct {
 	// Checkpoint is the number of the one now in use.
 	Checkpoint uint64   `json:"checkpoint,omitempty"`
 	Warnings   []string `json:"warnings"`
+	// Pending is set by a hub that has stored the change for a gateway which has not answered yet.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // A Scope is what a change window is for. All that it names must match.

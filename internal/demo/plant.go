@@ -121,7 +121,11 @@ func (p *plant) cycle(ctx context.Context) (refusals int, err error) {
 	case <-p.pace.C:
 	}
 	_, polled := p.master.Poll()
-	for _, outcome := range [requestsPerCycle]error{polled, p.master.Command()} {
+	return countRefusals(polled, p.master.Command())
+}
+
+func countRefusals(outcomes ...error) (refusals int, err error) {
+	for _, outcome := range outcomes {
 		refused, err := refusal(outcome)
 		if err != nil {
 			return 0, err

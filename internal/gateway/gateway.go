@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"icsdqn/internal/config"
 	"icsdqn/internal/control"
 	"icsdqn/internal/events"
+	"icsdqn/internal/fleet"
 	"icsdqn/internal/steward"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -42,6 +44,7 @@ type Gateway struct {
 	motion  *motion
 	steward *steward.Steward
 	alerts  *events.Queue
+	member  *fleet.Member // nil outside a fleet
 	api     control.Mux
 	socket  *control.Server // nil if it could not be made
 
@@ -63,6 +66,11 @@ func Open(c Config) (_ *Gateway, err error) {
 	}
 	if err == nil {
 		g.steward, err = steward.Open(c.Config, steward.Line{Allows: g.allows, Use: g.use, Motion: g.motion.training, Report: g.report}, c.Log)
+	}
+	if err == nil && c.Fleet != nil {
+		if g.member, err = fleet.Open(*c.Fleet, filepath.Join(c.Data, "fleet"), g.steward, &g.api, c.Log); err != nil {
+			err = errors.Join(err, g.steward.Close(context.Background()))
+		}
 	}
 	if err != nil {
 		g.links.close()
@@ -99,6 +107,9 @@ func (g *Gateway) report(s *control.Status) {
 	if g.motion.state().Latch != nil {
 		s.Troubles = append(s.Troubles, armHeld)
 	}
+	if g.member != nil {
+		s.Troubles = append(s.Troubles, g.member.Troubles()...)
+	}
 }
 
 func (g *Gateway) allows(c *config.Config, mode policy.Mode, model *policy.Model) error {
@@ -128,6 +139,9 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 	background.Go(func() { g.motion.serve(ctx) })
 	background.Go(func() { g.keepFrames(ctx) })
 	background.Go(func() { g.steward.Run(ctx) })
+	if g.member != nil {
+		background.Go(func() { g.member.Run(ctx) })
+	}
 	<-ctx.Done()
 	g.steward.Stop()
 	g.links.close()

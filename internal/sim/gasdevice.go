@@ -1,22 +1,13 @@
 package sim
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"log"
-	"net"
 	"slices"
 	"sync"
-	"syscall"
 
 	"github.com/simonvetter/modbus"
 
 	"icsdqn/record"
 )
-
-// quiet keeps the Modbus library from printing to standard output.
-var quiet = log.New(io.Discard, "", 0)
 
 // A GasDevice is the pipeline's controller, serving Modbus/TCP.
 // One second passes in the pipe each time that its pressure is read, so the
@@ -40,37 +31,16 @@ type GasRequest struct {
 
 // StartGasDevice starts a device on a free port.
 func StartGasDevice(seed uint64) (*GasDevice, error) {
-	// The library cannot tell which port it was given, so we find a free one
-	// first, and someone else may take it in between.
-	d, err := startOnFreePort(seed)
-	for retries := 5; retries > 0 && errors.Is(err, syscall.EADDRINUSE); retries-- {
-		d, err = startOnFreePort(seed)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("starting the simulated device: %w", err)
-	}
-	return d, nil
-}
-
-func startOnFreePort(seed uint64) (*GasDevice, error) {
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	if err := probe.Close(); err != nil {
-		return nil, err
-	}
-	return StartGasDeviceAt(probe.Addr().String(), seed)
+	return onFreePort(func(addr string) (*GasDevice, error) { return StartGasDeviceAt(addr, seed) })
 }
 
 // StartGasDeviceAt starts a device at host:port.
 func StartGasDeviceAt(addr string, seed uint64) (_ *GasDevice, err error) {
 	d := &GasDevice{Addr: addr, pipe: newGasPipe(seed)}
-	d.server, err = modbus.NewServer(&modbus.ServerConfiguration{URL: "tcp://" + addr, MaxClients: 64, Logger: quiet}, gasHandler{d})
-	if err != nil {
+	if d.server, err = serve(addr, gasHandler{d}); err != nil {
 		return nil, err
 	}
-	return d, d.server.Start()
+	return d, nil
 }
 
 // Close stops the device and drops its connections.

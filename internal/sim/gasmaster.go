@@ -3,7 +3,6 @@ package sim
 import (
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/simonvetter/modbus"
 )
@@ -40,14 +39,8 @@ type GasMaster struct {
 
 // DialGas connects a master to a GasDevice, or to a gateway in front of one.
 func DialGas(addr string, seed uint64) (*GasMaster, error) {
-	client, err := modbus.NewClient(&modbus.ClientConfiguration{URL: "tcp://" + addr, Timeout: 10 * time.Second, Logger: quiet})
-	if err != nil {
-		return nil, err
-	}
-	if err := client.SetUnitId(GasUnit); err != nil {
-		return nil, err
-	}
-	return &GasMaster{ModbusClient: client, operator: newGasOperator(seed)}, client.Open()
+	client, err := dial(addr, GasUnit)
+	return &GasMaster{ModbusClient: client, operator: newGasOperator(seed)}, err
 }
 
 // Poll is the first half of a cycle. It returns the pressure.

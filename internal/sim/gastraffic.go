@@ -28,40 +28,52 @@ type GasMessage struct {
 	Frame modbus.Frame
 }
 
+// A script starts a plant, and returns what gives the PDUs of each cycle: a
+// read, its reply, a write, and its reply. They are reused for the next.
+type script func(seed uint64) (cycle func() [4][]byte)
+
+func gasScript(seed uint64) func() [4][]byte {
+	pipe, operator := newGasPipe(seed), newGasOperator(seed)
+	read := appendWords([]byte{modbus.ReadHoldingRegisters}, GasPressure, gasReadings)
+	acknowledge := appendWords([]byte{modbus.WriteRegisters}, GasMode, gasSettings)
+	var readings, write []byte
+	return func() [4][]byte {
+		pipe.step()
+		readings = appendWords(append(readings[:0], modbus.ReadHoldingRegisters, 2*gasReadings), pipe.registers[GasPressure:][:gasReadings]...)
+		settings := operator.next()
+		copy(pipe.registers[GasMode:], settings)
+		write = appendWords(append(append(write[:0], acknowledge...), 2*gasSettings), settings...)
+		return [4][]byte{read, readings, write, acknowledge}
+	}
+}
+
 // Messages yields the traffic as it would be on the wire.
-func (g GasTraffic) Messages() iter.Seq[GasMessage] {
+func (g GasTraffic) Messages() iter.Seq[GasMessage] { return g.play(GasUnit, gasScript) }
+
+func (g GasTraffic) play(unit uint8, start script) iter.Seq[GasMessage] {
 	return func(yield func(GasMessage) bool) {
-		pipe, operator := newGasPipe(g.Seed), newGasOperator(g.Seed)
-		jitter := rand.New(rand.NewPCG(g.Seed, 3))
+		next, jitter := start(g.Seed), rand.New(rand.NewPCG(g.Seed, 3))
 		var m GasMessage
 		var transaction uint16
-		send := func(reply bool, pdu []byte) bool {
-			if !reply {
-				transaction++
-			}
-			m.Time = m.Time.Add(time.Duration(float64(g.Period) * (1 + jitter.Float64()) / 50))
-			m.Reply, m.Frame = reply, modbus.AppendFrame(m.Frame[:0], transaction, GasUnit, pdu)
-			return yield(m)
-		}
-		read := appendWords([]byte{modbus.ReadHoldingRegisters}, GasPressure, gasReadings)
-		acknowledge := appendWords([]byte{modbus.WriteRegisters}, GasMode, gasSettings)
-		var readings, write []byte
 		for cycle := range g.Cycles {
 			m.Time = g.Start.Add(time.Duration(cycle) * g.Period)
-			pipe.step()
-			readings = appendWords(append(readings[:0], modbus.ReadHoldingRegisters, 2*gasReadings), pipe.registers[GasPressure:][:gasReadings]...)
-			settings := operator.next()
-			copy(pipe.registers[GasMode:], settings)
-			write = appendWords(append(append(write[:0], acknowledge...), 2*gasSettings), settings...)
-			if !send(false, read) || !send(true, readings) || !send(false, write) || !send(true, acknowledge) {
-				return
+			for i, pdu := range next() {
+				if m.Reply = i%2 == 1; !m.Reply {
+					transaction++
+				}
+				m.Time = m.Time.Add(time.Duration(float64(g.Period) * (1 + jitter.Float64()) / 50))
+				if m.Frame = modbus.AppendFrame(m.Frame[:0], transaction, unit, pdu); !yield(m) {
+					return
+				}
 			}
 		}
 	}
 }
 
 // Records yields the traffic as the gateway would judge it.
-func (g GasTraffic) Records() iter.Seq[*record.Record] {
+func (g GasTraffic) Records() iter.Seq[*record.Record] { return g.records(g.Messages()) }
+
+func (g GasTraffic) records(messages iter.Seq[GasMessage]) iter.Seq[*record.Record] {
 	return func(yield func(*record.Record) bool) {
 		r := record.Record{
 			Client: g.Master.Addr(),
@@ -69,7 +81,7 @@ func (g GasTraffic) Records() iter.Seq[*record.Record] {
 			Origin: record.Origin{ClientPort: g.Master.Port(), DevicePort: g.Device.Port()},
 		}
 		var exchange modbus.Exchange
-		for m := range g.Messages() {
+		for m := range messages {
 			r.Time = m.Time
 			if m.Reply {
 				exchange.Finish(&r, m.Frame.PDU())

@@ -61,7 +61,11 @@ func (s *Steward) improve(ctx context.Context) error {
 	}
 	defer debug.FreeOSMemory()
 	c := from.checkpoint
-	candidate, err := learner.Improve(ctx, c.Model, c.Memory, s.lessonsOf(from), learner.DefaultSettings().Frugal(), progress)
+	settings := learner.DefaultSettings().Frugal()
+	if shared := s.shared.Load(); shared != nil && shared.Width == c.Model.Network.Inputs() {
+		settings.Shared = append(settings.Shared, shared)
+	}
+	candidate, err := learner.Improve(ctx, c.Model, c.Memory, s.lessonsOf(from), settings, progress)
 	if err != nil {
 		return err
 	}
@@ -88,6 +92,17 @@ func (s *Steward) Offer(network *agent.Network, source string) (control.Decision
 		model, decision := learner.Try(st.checkpoint.Model, st.checkpoint.Memory, s.lessonsOf(&st), network)
 		return s.decide(st, model, control.Decision{Decision: decision, Source: source}), nil
 	})
+}
+
+// Rehearse gives the learner lessons from other sites, to go over beside its own.
+func (s *Steward) Rehearse(lessons *policy.Examples) { s.shared.Store(lessons) }
+
+// Knowledge returns the model in use and its memory, or nils in learn mode.
+func (s *Steward) Knowledge() (*policy.Model, *policy.Memory) {
+	if st := s.now.Load(); st.mode != policy.Learn {
+		return st.checkpoint.Model, st.checkpoint.Memory
+	}
+	return nil, nil
 }
 
 // decide logs a decision, and carries it out.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
 	"strings"
 	"time"
 
@@ -76,6 +77,8 @@ func (s *Steward) Reload(ctx context.Context, c config.Config, alongside func() 
 	switch old := s.now.Load().settings; {
 	case c.Data != old.Data || c.PoolBytes() != old.PoolBytes():
 		return errors.New("the data folder and the size of its pool cannot change while the gateway runs; restart it")
+	case !reflect.DeepEqual(c.Fleet, old.Fleet):
+		return errors.New("the fleet section and its credential cannot change while the gateway runs; restart it")
 	case c.Mode != old.Mode && (c.Model == "" || c.Model == old.Model):
 		if err := s.prepareFor(ctx, c.Mode, nil); err != nil {
 			return err

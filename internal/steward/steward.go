@@ -72,6 +72,7 @@ type Steward struct {
 	learning   learning
 	rehearsing sync.Mutex
 	health     health
+	shared     atomic.Pointer[policy.Examples]
 	changed    atomic.Pointer[chan struct{}]
 }
 

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"time"
+
+	"icsdqn/features"
+	"icsdqn/internal/control"
+	"icsdqn/internal/learner"
+	"icsdqn/internal/verdicts"
+	"icsdqn/policy"
+)
+
+// sharable reports whether a model's states are the ones that mean the same at
+// every site. Others hold raw values, or are windows of several states.
+func sharable(model *policy.Model) bool {
+	return model != nil && model.Profile.Width() == features.PooledWidth
+}
+
+// share queues the experience that the hub has not been told of. It compares
+// what stands with what was queued, so nothing that it fails to queue is lost.
+func (m *Member) share(ctx context.Context) error {
+	model, memory := m.site.Knowledge()
+	if !sharable(model) || memory == nil {
+		return nil
+	}
+	if digest := crc32.ChecksumIEEE(memory.Rehearsal.States); digest != m.ledger.read().Baseline {
+		if err := enqueue(m, BaselineTopic, Baseline{time.Now(), learner.Baseline(model, memory)}); err != nil {
+			return err
+		}
+		if err := m.ledger.update(func(d *dealings) { d.Baseline = digest }); err != nil {
+			return err
+		}
+	}
+	return m.shareLessons(ctx, model.Profile)
+}
+
+func (m *Member) shareLessons(ctx context.Context, profile *features.Profile) error {
+	all, err := m.verdicts(ctx)
+	if err != nil {
+		return err
+	}
+	shared := m.ledger.read().Lessons
+	standing, fresh := map[string]bool{}, map[uint64]string{}
+	for _, v := range all {
+		if v.State == verdicts.Standing && !v.Contested {
+			// IDs start again in a new data folder.
+			key := fmt.Sprint(v.ID, "@", v.Time.UnixNano())
+			if standing[key] = true; !shared[key] {
+				fresh[v.ID] = key
+			}
+		}
+	}
+
+	var queued []string
+	tell := func(key string, examples policy.Examples) {
+		if err == nil {
+			err = enqueue(m, LessonTopic, Lesson{time.Now(), key, examples})
+		}
+		if err == nil {
+			queued = append(queued, key)
+		}
+	}
+	for key := range shared {
+		if !standing[key] {
+			tell(key, policy.Examples{})
+		}
+	}
+	if len(fresh) > 0 {
+		for _, l := range m.site.Lessons() {
+			if key := fresh[l.ID]; key != "" && err == nil {
+				tell(key, l.Examples(profile, rand.New(rand.NewPCG(l.ID, 0))))
+			}
+		}
+	}
+	if len(queued) == 0 {
+		return err
+	}
+	return errors.Join(err, m.ledger.update(func(d *dealings) {
+		for _, key := range queued {
+			if d.Lessons[key] = true; !standing[key] {
+				delete(d.Lessons, key)
+			}
+		}
+	}))
+}
+
+// verdicts returns all the gateway's verdicts. One that is given meanwhile can
+// make another appear twice, but none is left out.
+func (m *Member) verdicts(ctx context.Context) (all []control.Verdict, err error) {
+	for {
+		page, err := control.ListVerdicts.Call(ctx, m.api, control.Page{Offset: uint(len(all)), Limit: 1000})
+		if all = append(all, page.Items...); err != nil || len(all) >= page.Total || len(page.Items) == 0 {
+			return all, err
+		}
+	}
+}
+
+func enqueue[T any](m *Member, topic Topic, message T) error {
+	sealed, err := Seal(m.Key, topic.Subject(m.ID), message)
+	if err == nil && topic != BaselineTopic && len(sealed) > MaxLesson {
+		err = errTooLarge // the stream would refuse it, and it would block the queue
+	}
+	if err != nil {
+		return fmt.Errorf("a %s cannot be sent: %w", topic, err)
+	}
+	return m.queue.add(topic, sealed)
+}
