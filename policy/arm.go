@@ -176,11 +176,14 @@ type armWatch struct {
 	trail   *trail
 }
 
-func newArmWatch(a *Arm) *armWatch {
+func newArmWatch(a *Arm, bus *Bus) *armWatch {
 	if a == nil {
 		return nil
 	}
 	w := &armWatch{pose: a.NewPose(), monitor: a.Monitor.NewMonitor(), trail: newTrail(len(a.Wiring.Joints))}
+	if bus != nil && a.Signals[0].Table.Cyclic() {
+		w.monitor.Expect(bus.Cycle.Seconds())
+	}
 	// A joint that is left disabled must not keep the others from being watched.
 	for j, l := range a.Monitor.Limits() {
 		w.pose.Position[j] = (l.Min + l.Max) / 2

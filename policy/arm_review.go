@@ -19,7 +19,7 @@ const reviewGap = 10 * time.Second
 
 // NewReview returns a review by a monitor that need not be the Arm's own.
 func (a *Arm) NewReview(monitor *statemonitor.Model) *ArmReview {
-	return &ArmReview{pose: newArmWatch(a).pose, review: monitor.NewReview()}
+	return &ArmReview{pose: newArmWatch(a, nil).pose, review: monitor.NewReview()}
 }
 
 // Add takes the next Record. One that is not under review is only history.

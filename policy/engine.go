@@ -57,7 +57,7 @@ func (e *Engine) Update(model *Model, mode Mode, rules *Rules) {
 			profile, tracker = next, features.NewTracker(next)
 		}
 		if arm == nil || e.model == nil || !reflect.DeepEqual(model.Arm, e.model.Arm) {
-			arm = newArmWatch(model.Arm)
+			arm = newArmWatch(model.Arm, model.Bus)
 		}
 		scorer = model.Network.NewScorer()
 	}

@@ -29,6 +29,7 @@ const (
 	// one millisecond to the next, it is mostly rounding and jitter.
 	accelerationWindow = 0.095
 	slipTime           = 0.25 // for which irregular timing is remembered
+	startLateness      = 0.1  // by which the first of a cycle's samples may have been held up
 	periodSamples      = 64   // over which the usual period is averaged
 )
 
@@ -38,6 +39,10 @@ const (
 type motionGauge struct {
 	joints []jointGauge
 	scales []scale
+
+	// cycle is the time between samples as they are sent, or 0 if that is not
+	// known, and late how far they may be behind it, and so catch up.
+	cycle, late float64
 
 	steps  int
 	period float64 // the usual time between samples
@@ -63,7 +68,10 @@ func newMotionGauge(scales []scale) *motionGauge {
 }
 
 func (g *motionGauge) restart(position []float64) {
-	*g = motionGauge{joints: g.joints, scales: g.scales}
+	*g = motionGauge{joints: g.joints, scales: g.scales, cycle: g.cycle}
+	if g.cycle > 0 {
+		g.late, g.slip = startLateness, startLateness
+	}
 	for j, q := range position {
 		g.joints[j] = jointGauge{position: q, anchor: q}
 	}
@@ -75,7 +83,8 @@ func (g *motionGauge) next(position []float64, dt float64, limits []Limits) {
 	g.period += (dt - g.period) / float64(g.steps)
 	g.slip = max(math.Abs(dt-g.period), flush(g.slip)*slipTime/(slipTime+dt))
 	g.window += dt
-	allowedTime := max(dt, g.period, 1e-3/float64(g.steps))
+	allowedTime := max(dt, g.period, 1e-3/float64(g.steps), min(g.cycle, g.late+dt))
+	g.late = max(flush(g.late)*slipTime/(slipTime+dt)+dt-g.cycle, 0)
 	// An acceleration of 1 takes a joint this far off its course.
 	swerve := max(g.window, accelerationWindow) * (max(g.window, accelerationWindow) + g.lastWindow) / 2
 

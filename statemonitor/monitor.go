@@ -66,6 +66,10 @@ func (m *Model) NewMonitor() *Monitor {
 	}
 }
 
+// Expect tells the monitor that samples are sent every so many seconds. Those
+// that were held up and come in a burst are then not taken for fast motion.
+func (m *Monitor) Expect(cycle float64) { m.gauge.cycle = cycle }
+
 // Reset makes the monitor start afresh, as after a gap in time. Call it when
 // the commands may rightly jump, as when drives are enabled.
 func (m *Monitor) Reset() { m.started, m.astray = false, false }

@@ -160,6 +160,21 @@ func TestUnsteadyMasterIsNoAttack(t *testing.T) {
 	}
 }
 
+// The monitor has then seen no cycle of the usual length.
+func TestJudgingMayBeginWhileTheMasterCatchesUp(t *testing.T) {
+	const behind = 90 * time.Millisecond
+	b := enforcing(t)
+	b.must(b.Guard.Learn())
+	rest := b.halfWay()
+	b.must(b.Guard.Judge(b.model, policy.Enforce, guard.Options{}, nil))
+	exchange, caughtUp := b.Exchange, b.Now.Add(behind)
+	b.Exchange = func(due time.Time, frame []byte) error {
+		return exchange(due.Add(max(caughtUp.Sub(due), 0)*99/100), frame)
+	}
+	b.must(b.Play(rest))
+	b.quiet()
+}
+
 func TestChangedLayoutIsKeptOutOfOpUntilApproved(t *testing.T) {
 	for reason, change := range map[string]func(*bench){
 		"slave 3 is another device": func(b *bench) { b.Slaves[3].Product++ },
