@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"icsdqn/internal/access"
+	"icsdqn/internal/control"
 	"icsdqn/internal/report"
 )
 
@@ -39,6 +40,9 @@ their own, and the audit log will name them. A change holds at once.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printLinks(cmd, &o, func(keys access.Keys) ([]access.Account, error) {
 				account, err := keys.Add(args[0], access.Role(role))
+				if err == nil {
+					noteAccount(cmd, &o, control.AccountChange{Name: account.Name, Role: role})
+				}
 				return []access.Account{account}, err
 			})
 		},
@@ -49,10 +53,23 @@ their own, and the audit log will name them. A change holds at once.`,
 		Short: "End an account and its sessions",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return printLinks(cmd, &o, func(keys access.Keys) ([]access.Account, error) { return nil, keys.Remove(args[0]) })
+			return printLinks(cmd, &o, func(keys access.Keys) ([]access.Account, error) {
+				err := keys.Remove(args[0])
+				if err == nil {
+					noteAccount(cmd, &o, control.AccountChange{Name: args[0]})
+				}
+				return nil, err
+			})
 		},
 	})
 	return cmd
+}
+
+// noteAccount cannot fail, since a leaked key must be removable while the gateway is down.
+func noteAccount(cmd *cobra.Command, o *operating, change control.AccountChange) {
+	if _, err := call(cmd, o, control.NoteAccount, change); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Done, but not in the audit log: no gateway answers in this folder.")
+	}
 }
 
 // printLinks prints the accounts that pick returns.

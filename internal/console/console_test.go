@@ -76,6 +76,9 @@ func TestOnlyAnOperatorsPostChangesAnything(t *testing.T) {
 		if changes := gateway.changes.Swap(0); changes != 1 || gateway.user.Load() != "operator (console)" {
 			t.Errorf("%s: the gateway got %d changes from %q", path, changes, gateway.user.Load())
 		}
+		if got := c.do(c.operator, http.MethodPost, path, "%"); got.status != http.StatusBadRequest || gateway.changes.Load() > 0 {
+			t.Errorf("%s: a broken form got %d", path, got.status)
+		}
 		if next := c.do(c.viewer, http.MethodGet, prefix+"/"+got.header.Get("Location"), ""); next.status != http.StatusOK {
 			t.Errorf("%s leads to %q, which is %d", path, got.header.Get("Location"), next.status)
 		}

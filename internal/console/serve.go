@@ -79,6 +79,10 @@ func seeOther(w http.ResponseWriter, address string) {
 
 // Done ends a request for a change. The page at next tells how that went.
 func Done(w http.ResponseWriter, r *http.Request, next string, notice access.Notice, err error) {
+	if err != nil && r.Header.Get("Authorization") != "" {
+		Fail(w, r, Frame{}, err) // a program has no next page
+		return
+	}
 	if err != nil {
 		notice = access.Notice{Text: sentence(err.Error()), Failed: true}
 	}

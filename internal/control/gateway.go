@@ -7,6 +7,7 @@ import (
 
 	"icsdqn/checkpoints"
 	"icsdqn/internal/alerts"
+	"icsdqn/internal/capture"
 	"icsdqn/internal/proxy"
 	"icsdqn/policy"
 	"icsdqn/replay"
@@ -19,6 +20,8 @@ var (
 	// SetMode trains first if it leaves learn mode, which takes some seconds.
 	SetMode   = Change[ModeChange, Status]("/mode")
 	ListAudit = Read[Page, List[AuditEntry]]("/audit")
+	// NoteAccount puts a change of the console's accounts in the audit log.
+	NoteAccount = Change[AccountChange, None]("/audit/account")
 )
 
 // Status is a gateway's state at one moment.
@@ -32,6 +35,7 @@ type Status struct {
 
 	Counts
 	Devices []proxy.DeviceHealth `json:"devices"`
+	Passive []capture.TapHealth  `json:"passive,omitempty"`
 	// OpenAlerts have no verdict yet. DroppedAlerts came too fast to be grouped.
 	OpenAlerts    alerts.Totals `json:"open_alerts"`
 	DroppedAlerts uint64        `json:"dropped_alerts"`
@@ -89,6 +93,12 @@ type AuditEntry struct {
 	// ID is that of the verdict, change window or checkpoint.
 	ID     uint64 `json:"id,omitempty"`
 	Detail string `json:"detail"`
+}
+
+// An AccountChange has no Role if the account was removed.
+type AccountChange struct {
+	Name string `json:"name"`
+	Role string `json:"role,omitempty"`
 }
 
 // A Page asks for part of a list, which starts with the newest.

@@ -28,6 +28,8 @@ import (
 const (
 	// livePeriod is a cycle of the pipeline's master while people watch.
 	livePeriod = 100 * time.Millisecond
+	// trainingSteps is fewer than a site gets, so that the link comes soon.
+	trainingSteps = 3000
 	// The first attacks come at once, so that there is something to look at.
 	earlyAttacks, earlyGap, attackGap = 3, 30, 120 // the gaps in cycles
 )
@@ -104,7 +106,7 @@ func commission(ctx context.Context, path string, r *rig.Rig, progress func(stri
 		}
 		both.Append(message, record.Normal)
 	}
-	settings.Features.Map = gasPoints()
+	settings.Features.Map, settings.Agent.Steps = gasPoints(), trainingSteps
 	result, err := learner.Train(ctx, []record.Window{both}, settings, progress)
 	if err != nil {
 		return err

@@ -103,7 +103,8 @@ func (g *Gateway) Counts() Counts {
 }
 
 func (g *Gateway) report(s *control.Status) {
-	s.Counts, s.Devices = g.Counts(), g.Health().Devices
+	health := g.Health()
+	s.Counts, s.Devices, s.Passive = g.Counts(), health.Devices, health.Passive
 	if g.motion.state().Latch != nil {
 		s.Troubles = append(s.Troubles, armHeld)
 	}

@@ -2,6 +2,7 @@ package steward
 
 import (
 	"context"
+	"fmt"
 
 	"icsdqn/internal/control"
 )
@@ -12,6 +13,7 @@ func (s *Steward) Serve(api *control.Mux) {
 	control.GetActivity.Serve(api, s.activity)
 	control.SetMode.Serve(api, s.setMode)
 	control.ListAudit.Serve(api, paged(s.audit.Newest))
+	control.NoteAccount.Serve(api, s.noteAccount)
 
 	control.GetRehearsal.Serve(api, s.rehearse)
 	control.GetProposal.Serve(api, s.proposal)
@@ -48,4 +50,13 @@ func paged[T any](all func() []T) func(context.Context, control.Page) (control.L
 func (s *Steward) setMode(ctx context.Context, change control.ModeChange) (control.Status, error) {
 	err := s.SetMode(ctx, change.Mode, nil)
 	return s.Status(), err
+}
+
+func (s *Steward) noteAccount(ctx context.Context, account control.AccountChange) (control.None, error) {
+	detail := fmt.Sprintf("added %.64q as %.16q", account.Name, account.Role)
+	if account.Role == "" {
+		detail = fmt.Sprintf("removed %.64q", account.Name)
+	}
+	s.Audit(ctx, "account", 0, detail)
+	return control.None{}, nil
 }

@@ -11,10 +11,10 @@ for (const end of ["pointerup", "pointercancel", "blur"]) {
   addEventListener(end, () => { pressing = false; });
 }
 
-// A part must not change under a person who is pressing, typing or selecting in it.
+// A part must not change under a person who is pressing, typing, waiting or selecting in it.
 function inUse(part) {
   const selection = getSelection();
-  return pressing || part.querySelector(":focus-visible") ||
+  return pressing || part.querySelector(":focus-visible, [aria-busy]") ||
     (!selection.isCollapsed && part.contains(selection.anchorNode));
 }
 
