@@ -216,7 +216,7 @@ func (d *Drillmaster) episode(s *series, records []*record.Record) (attack bool)
 			label = record.Attack // so that the score grows with the strain, before anything breaks
 		}
 		// Nothing harmless moves one reading away from those that it is tied to.
-		if label == record.Attack || label == record.Normal && d.state[lingering] == 0 {
+		if label == record.Attack || label == record.Normal && d.state[lingering]+d.state[brokenCount] == 0 {
 			d.emit(label)
 		}
 	}

@@ -17,8 +17,8 @@ type Web struct {
 	Relations []Relation
 }
 
-// A Relation predicts one reading, linearly, from others of its Web and from
-// the Record before.
+// A Relation predicts one reading, as a sum of Terms, from others of its Web
+// and from the Record before.
 type Relation struct {
 	Point  int // an index into the Web's Addresses
 	Terms  []Term
@@ -34,6 +34,22 @@ type Relation struct {
 type Term struct {
 	Index  int
 	Weight float64
+	// Times, if not nil, is a second factor: a switch, as of a pump that ties two
+	// pressures while it runs, or the value itself, as a flow's loss is square.
+	Times  *int    `json:",omitempty"`
+	Centre float64 `json:",omitempty"`
+}
+
+func (t *Term) of(values []float64) float64 {
+	if t.Times == nil {
+		return values[t.Index]
+	}
+	return (values[t.Index] - t.Centre) * values[*t.Times]
+}
+
+// takes reports whether the term has the present or previous value of a point.
+func (t *Term) takes(point, points int) bool {
+	return t.Index%points == point || t.Times != nil && *t.Times == point
 }
 
 // errorMemories are the samples over which errors are averaged: few for a large
@@ -59,8 +75,8 @@ const (
 
 func (r *Relation) predict(values []float64) float64 {
 	sum := r.Offset
-	for _, t := range r.Terms {
-		sum += t.Weight * values[t.Index]
+	for i := range r.Terms {
+		sum += r.Terms[i].Weight * r.Terms[i].of(values)
 	}
 	return sum
 }
@@ -157,7 +173,8 @@ func (h *webHistory) observe(r *record.Record, paused bool, state *State, findin
 		return
 	}
 	raise := func(entry int, to float32) { state[entry] = max(state[entry], min(to, 1)) }
-	var worst, worstNow, broken float64
+	var worst [3]float64 // descending
+	var worstNow, broken float64
 	for i := range h.Relations {
 		relation, e := &h.Relations[i], &h.errors[i]
 		miss := e.follow(relation, h.values)
@@ -167,13 +184,20 @@ func (h *webHistory) observe(r *record.Record, paused bool, state *State, findin
 			broken++
 			raise(stillMissing, float32(miss*math.Copysign(1.0/errorCap, e.means[1])))
 		}
-		if strain > max(worst, 1) {
+		if strain > max(worst[0], 1) {
 			h.culprit = i
 		}
-		worst, worstNow = max(worst, strain), max(worstNow, now)
+		for j := 0; j < len(worst) && strain > worst[2]; j++ {
+			worst[j], strain = max(worst[j], strain), min(worst[j], strain)
+		}
+		worstNow = max(worstNow, now)
 	}
-	h.peak = max(h.peak*fading, min(worst, mostLingering))
-	raise(strained, logScale(2*(worst-slack), 3))
+	// A forged reading strains every relation that it is in, and a flaw in one
+	// relation only that one.
+	several := (worst[0] + worst[1] + worst[2]) / float64(min(len(worst), len(h.Relations)))
+	h.peak = max(h.peak*fading, min(several, mostLingering))
+	raise(strainedSeveral, logScale(2*(several-slack), 2))
+	raise(strained, logScale(2*(worst[0]-slack), 3))
 	raise(strainedNow, logScale(2*(worstNow-slack), 3))
 	raise(brokenCount, logScale(broken, 4))
 	raise(lingering, float32((h.peak-1)/(mostLingering-1)))
@@ -181,7 +205,7 @@ func (h *webHistory) observe(r *record.Record, paused bool, state *State, findin
 	if h.duty += (flag(worstNow > 1) - h.duty) / 6; h.duty < 0.01 {
 		h.duty = 0
 	}
-	if relation := &h.Relations[h.culprit]; h.peak > 1 {
+	if relation := &h.Relations[h.culprit]; h.peak > 1 || broken > 0 {
 		finding.note(Finding{
 			Cause: Inconsistent, Point: h.points[relation.Point],
 			Value: h.values[relation.Point], Against: relation.predict(h.values),
@@ -196,7 +220,7 @@ func (b *Block) unrelate(address uint32) {
 		w := &b.Webs[i]
 		point := slices.Index(w.Addresses, address)
 		w.Relations = slices.DeleteFunc(slices.Clone(w.Relations), func(r Relation) bool {
-			return r.Point == point || slices.ContainsFunc(r.Terms, func(t Term) bool { return t.Index%len(w.Addresses) == point })
+			return r.Point == point || slices.ContainsFunc(r.Terms, func(t Term) bool { return t.takes(point, len(w.Addresses)) })
 		})
 	}
 }
@@ -210,7 +234,9 @@ func (b *Block) checkWebs() error {
 			}
 		}
 		for _, r := range w.Relations {
-			stray := slices.ContainsFunc(r.Terms, func(t Term) bool { return t.Index < 0 || t.Index >= 2*n || math.Abs(t.Weight) > 1e100 })
+			stray := slices.ContainsFunc(r.Terms, func(t Term) bool {
+				return t.Index < 0 || t.Index >= 2*n || max(math.Abs(t.Weight), math.Abs(t.Centre)) > 1e100 || t.Times != nil && (*t.Times < 0 || *t.Times >= n)
+			})
 			if stray || r.Point < 0 || r.Point >= n || r.Tolerance <= 0 || slices.Min(r.Limits[:]) <= 0 {
 				return errors.New("a relation is malformed")
 			}

@@ -34,9 +34,10 @@ const (
 	strained     = recordSignals + int(groupCount)*pointSignals + iota
 	stillMissing // the present error of a broken relation
 	brokenCount
-	strainedNow // the same as strained, over the last few Records
-	lingering   // a relation was broken a short while ago
-	brokenOften // a forgery that showed all along is over once it does not
+	strainedNow     // the same as strained, over the last few Records
+	lingering       // a relation was broken a short while ago
+	brokenOften     // a forgery that showed all along is over once it does not
+	strainedSeveral // the mean strain of the three worst
 	// PooledWidth is how many entries mean the same at every site.
 	PooledWidth
 )

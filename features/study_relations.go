@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"icsdqn/record"
@@ -18,7 +17,9 @@ const (
 	maxWebs     = 32
 	websPerSpan = 3
 	webPoints   = 64
-	maxTerms    = 8
+	maxTerms    = 12
+	// maxProducts is the terms of two factors that are tried, over all Webs.
+	maxProducts = 256
 	// fittedRows is the most Records that a Web's relations are fitted to.
 	fittedRows = 8192
 )
@@ -51,8 +52,9 @@ func findRelations(profile *Profile, windows []record.Window) {
 	if !profile.Mature() {
 		return
 	}
-	for _, s := range webStudies(profile, windows) {
-		if s.fit(); len(s.Relations) == 0 {
+	studies := webStudies(profile, windows)
+	for _, s := range studies {
+		if s.fit(maxProducts / len(studies)); len(s.Relations) == 0 {
 			continue
 		}
 		s.calibrate()
@@ -145,49 +147,6 @@ func (s *webStudy) each(visit func(i int)) {
 	}
 }
 
-// fit keeps the relations that, fitted to the first two thirds of the Records,
-// hold as well in the last third. It then fits them to all.
-func (s *webStudy) fit() {
-	n := len(s.points)
-	var kept []float64
-	s.each(func(i int) {
-		// The golden ratio spreads the choice evenly, in step with no cycle.
-		if _, lot := math.Modf(float64(i) * math.Phi); lot*float64(len(s.records)) < fittedRows {
-			kept = append(kept, s.values...)
-		}
-	})
-	rows := len(kept) / (2 * n)
-	if rows < relationEvidence/2 {
-		return
-	}
-	noise := make([]float64, 2*n)
-	for i := range noise {
-		noise[i] = accuracy * max(-s.points[i%n].Min, s.points[i%n].Max)
-	}
-	early, late := kept[:rows*2/3*2*n], kept[rows*2/3*2*n:]
-	trial, final := newMoments(early, noise), newMoments(kept, noise)
-	for point := range s.predicted {
-		// With the Record before, a prediction is sharper, but it soon takes
-		// a lasting offset for granted. So a point gets one of each sort.
-		var last []int
-		for _, candidates := range []int{n, 2 * n} {
-			terms := trial.choose(point, candidates)
-			if slices.Equal(terms, last) || !slices.ContainsFunc(terms, func(i int) bool { return i%n != point }) {
-				continue
-			}
-			last = terms
-			if r := trial.regress(point, terms); r.tolerance(late, noise) <= 1.5*r.tolerance(early, noise) {
-				r = final.regress(point, terms)
-				r.Tolerance = r.tolerance(kept, noise)
-				for i := range r.Limits {
-					r.Limits[i] = r.blur(noise) / r.Tolerance
-				}
-				s.Relations = append(s.Relations, r)
-			}
-		}
-	}
-}
-
 // calibrate raises the Limits from what the instruments' accuracy explains to
 // what the Records showed.
 func (s *webStudy) calibrate() {
@@ -213,83 +172,4 @@ func (s *webStudy) calibrate() {
 			*limit = limitMargin * math.Hypot(*limit, float64(bin+1)*errorCap/bins)
 		}
 	}
-}
-
-// blur is the most by which the instruments' own errors put a prediction off.
-func (r *Relation) blur(noise []float64) float64 {
-	deviation := noise[r.Point]
-	for _, t := range r.Terms {
-		deviation = math.Hypot(deviation, t.Weight*noise[t.Index])
-	}
-	return 2 * deviation
-}
-
-// tolerance is the error that all but 1 in 100 of the rows stay within.
-func (r *Relation) tolerance(rows, noise []float64) float64 {
-	var misses sample
-	for values := range slices.Chunk(rows, len(noise)) {
-		misses.add(math.Abs(values[r.Point] - r.predict(values)))
-	}
-	return math.Hypot(misses.quantile(0.99), r.blur(noise))
-}
-
-// moments are the means and covariances of a Web's values, as instruments of
-// limited accuracy would show them.
-type moments struct {
-	means      []float64
-	covariance mat.SymDense
-}
-
-func newMoments(rows, noise []float64) *moments {
-	m, data := new(moments), mat.NewDense(len(rows)/len(noise), len(noise), rows)
-	stat.CovarianceMatrix(&m.covariance, data, nil)
-	for i, deviation := range noise {
-		m.means = append(m.means, stat.Mean(mat.Col(nil, i, data), nil))
-		m.covariance.SetSym(i, i, m.covariance.At(i, i)+deviation*deviation)
-	}
-	return m
-}
-
-// choose picks terms from the first candidates values, each time the one that
-// explains most of what is left. It returns none unless they explain half.
-func (m *moments) choose(point, candidates int) (terms []int) {
-	var left mat.SymDense
-	left.ScaleSym(1, &m.covariance)
-	for range maxTerms {
-		best, most := -1, 0.01*left.At(point, point)
-		for i := range candidates {
-			if gain := left.At(point, i) * left.At(point, i) / left.At(i, i); gain > most && i != point && !slices.Contains(terms, i) {
-				best, most = i, gain
-			}
-		}
-		if best < 0 {
-			break
-		}
-		terms = append(terms, best)
-		left.SymRankOne(&left, -1/left.At(best, best), mat.NewVecDense(len(m.means), mat.Col(nil, best, &left)))
-	}
-	if left.At(point, point) > m.covariance.At(point, point)/2 {
-		return nil
-	}
-	return terms
-}
-
-// regress fits by least squares. Noise on the diagonal keeps that solvable.
-func (m *moments) regress(point int, terms []int) Relation {
-	var among mat.SymDense
-	var factors mat.Cholesky
-	weights := mat.NewVecDense(len(terms), nil)
-	for i, term := range terms {
-		weights.SetVec(i, m.covariance.At(point, term))
-	}
-	r := Relation{Point: point, Offset: m.means[point]}
-	if among.SubsetSym(&m.covariance, terms); !factors.Factorize(&among) {
-		return r
-	}
-	_ = factors.SolveVecTo(weights, weights) // it warns of unlike scales, which do no harm here
-	for i, term := range terms {
-		r.Terms = append(r.Terms, Term{term, weights.AtVec(i)})
-		r.Offset -= weights.AtVec(i) * m.means[term]
-	}
-	return r
 }
