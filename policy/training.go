@@ -94,10 +94,18 @@ func (t *Training) FalseAlarms() string {
 		return fmt.Sprintf("%d in %d held-out records over %s, which is too short to predict a daily rate", flagged, h.Records, round(h.Duration))
 	case flagged == 0:
 		// The rule of three: a 95% bound on something that was never seen.
-		return fmt.Sprintf("none in %d held-out records over %s: expect under %.0f a day", h.Records, round(h.Duration), h.PerDay(3))
+		return fmt.Sprintf("none in %d held-out records over %s: expect under %s a day", h.Records, round(h.Duration), Rate(h.PerDay(3)))
 	default:
-		return fmt.Sprintf("%d in %d held-out records over %s: expect about %.0f a day", flagged, h.Records, round(h.Duration), h.PerDay(flagged))
+		return fmt.Sprintf("%d in %d held-out records over %s: expect about %s a day", flagged, h.Records, round(h.Duration), Rate(h.PerDay(flagged)))
 	}
+}
+
+// Rate returns a count a day as a whole number, unless it is under 1.
+func Rate(perDay float64) string {
+	if perDay < 1 {
+		return fmt.Sprintf("%.2g", perDay)
+	}
+	return fmt.Sprintf("%.0f", perDay)
 }
 
 func round(d time.Duration) time.Duration {

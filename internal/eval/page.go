@@ -9,6 +9,7 @@ import (
 
 	"icsdqn/agent"
 	"icsdqn/internal/report"
+	"icsdqn/policy"
 )
 
 // Method says in one line how the result was obtained.
@@ -57,8 +58,8 @@ func (r *Result) Tables() []report.Table {
 			{"Attack episodes found", fmt.Sprintf("%d of %d (%s)", e.Found, e.Total, report.Percent(e.Share))},
 			{"Found at their first record", strconv.Itoa(e.AtOnce)},
 			{"Delay to detection", fmt.Sprintf("mean %.1f s, longest %.0f s", e.MeanDelay, e.MaxDelay)},
-			{"Falsely flagged records a day", fmt.Sprintf("%.0f", o.FalseAlarmsPerDay)},
-			{fmt.Sprintf("Recall at a budget of %g a day", o.Strict.Budget), fmt.Sprintf("%s, with %.0f a day", fixed(o.Strict.Recall), o.Strict.FalseAlarmsPerDay)},
+			{"Falsely flagged records a day", policy.Rate(o.FalseAlarmsPerDay)},
+			{fmt.Sprintf("Recall at a budget of %g a day", o.Strict.Budget), fmt.Sprintf("%s, with %s a day", fixed(o.Strict.Recall), policy.Rate(o.Strict.FalseAlarmsPerDay))},
 		}})
 	}
 	if p := r.Paper; p != nil {

@@ -35,8 +35,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// trained knows the pipeline at another address, polled as fast as these tests poll it.
-var trained = sync.OnceValues(func() (*learner.Result, error) {
+// gasBaseline is the pipeline at another address, polled as fast as these tests poll it.
+func gasBaseline() []record.Window {
 	var w record.Window
 	for r := range (sim.GasTraffic{
 		Seed: 1, Cycles: 1500, Start: time.Unix(1e9, 0), Period: 100 * time.Microsecond,
@@ -44,7 +44,11 @@ var trained = sync.OnceValues(func() (*learner.Result, error) {
 	}).Records() {
 		w.Append(r, record.Normal)
 	}
-	return learner.Train(context.Background(), []record.Window{w}, learner.DefaultSettings(), nil)
+	return []record.Window{w}
+}
+
+var trained = sync.OnceValues(func() (*learner.Result, error) {
+	return learner.Train(context.Background(), gasBaseline(), learner.DefaultSettings(), nil)
 })
 
 func trainedFile(t *testing.T) string {

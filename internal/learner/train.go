@@ -86,7 +86,7 @@ func Train(ctx context.Context, windows []record.Window, s Settings, progress fu
 	}
 	if window := s.Agent.Design.Kind.Window(); window > 1 {
 		// Windows take more memory, and fewer of them are alike.
-		s.Features.Window, s.foldStates = window, s.foldStates/2
+		s.Features.Window, s.foldStates = window, s.foldStates/4
 	}
 	layout, err := features.Survey(windows, s.Features)
 	if err != nil {
