@@ -1,6 +1,7 @@
 package steward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,18 +146,19 @@ func (s *Steward) keepBaseline(c *checkpoints.Checkpoint) error {
 		return nil // someone has chosen a model meanwhile
 	}
 	paths := copies(st.settings)
+	var uncopied error
 	for _, path := range paths {
 		// Someone may have put a file there since the start.
 		if err := s.mayReplace(path); err != nil {
 			return err
 		}
-		if err := checkpoints.Save(path, c); err != nil {
-			return err
-		}
+		uncopied = cmp.Or(uncopied, checkpoints.Save(path, c))
 	}
 	st.checkpoint = s.newRoot(c, checkpoints.Learned, fmt.Sprintf("%d messages", c.Training.Normal))
 	st.checkpoint.Lineage.Source = digest(modelFile(st.settings))
-	s.enter(st)
+	if s.enter(st); uncopied != nil {
+		return uncopied
+	}
 	logTraining(s.log, "saved a checkpoint", strings.Join(paths, " and "), s.Checkpoint())
 	if path, err := config.SaveProposal(paths[0], c.Model.Profile); err != nil {
 		s.log.Warn(err.Error())

@@ -6,12 +6,14 @@ import (
 	"log/slog"
 	"reflect"
 	"strings"
+	"syscall"
 	"time"
 
 	"icsdqn/checkpoints"
 	"icsdqn/internal/config"
 	"icsdqn/internal/control"
 	"icsdqn/policy"
+	"icsdqn/replay"
 )
 
 // A modeChoice holds for as long as the configured mode stays the same.
@@ -65,7 +67,9 @@ func (s *Steward) prepareFor(ctx context.Context, mode policy.Mode, progress Pro
 		return nil
 	}
 	err := s.catchUp(ctx, progress)
-	if errors.Is(err, errNoTraffic) && s.Checkpoint() != nil {
+	// A full disk must not keep a gateway in learn mode.
+	if s.Checkpoint() != nil && (errors.Is(err, errNoTraffic) || errors.Is(err, replay.ErrUnavailable) || errors.Is(err, syscall.ENOSPC)) {
+		s.log.Warn("leaving learn mode with the latest model", "error", err)
 		return nil
 	}
 	return err

@@ -72,7 +72,7 @@ func (m *matter) warnings(st *state, result *checkpoints.Checkpoint) []string {
 	case slices.Contains(result.Lineage.Contested, m.ID):
 		return append(warnings, contestedWarning)
 	}
-	return append(warnings, stillFlagged(m.Collector.Window(), result.Model, st.settings.Rules)...)
+	return append(warnings, stillFlagged(m.Window(), result.Model, st.settings.Rules)...)
 }
 
 // stillFlagged tells of approved traffic that breaks a rule or a limit all the

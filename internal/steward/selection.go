@@ -32,7 +32,7 @@ type matter struct {
 	learned bool
 }
 
-func (m *matter) lesson() lesson { return lesson{m.Verdict, m.Collector.Window()} }
+func (m *matter) lesson() lesson { return lesson{m.Verdict, m.Window()} }
 
 // gather finds what a request covers.
 func (s *Steward) gather(ctx context.Context, st *state, request control.VerdictRequest) (*matter, error) {

@@ -26,7 +26,7 @@ func (s *Steward) giveVerdict(ctx context.Context, request control.VerdictReques
 			s.Audit(ctx, "window", m.window.ID, fmt.Sprintf("judged %s, with nothing to learn from", m.Label))
 			return control.Outcome{Warnings: []string{}}, nil
 		}
-		if m.Verdict, err = s.verdicts.Add(m.Verdict, m.Collector.Window()); err != nil {
+		if m.Verdict, err = s.verdicts.Add(m.Verdict, m.Window()); err != nil {
 			return control.Outcome{}, err
 		}
 		if m.window != nil {
