@@ -39,6 +39,7 @@ type Guard struct {
 	frame   ethercat.Frame
 	judging *judging // nil in learn mode
 	counts  Counts
+	backlog backlog
 
 	reported [16]reported
 	disarmed []disarmed // on their way through the slaves
@@ -95,6 +96,7 @@ func (g *Guard) Returning(at time.Time, frame []byte, send func()) {
 			h.Feedback(at)
 		}
 	}
+	g.backlog.flush(g.hooks.Judged)
 }
 
 func (g *Guard) hold() *hold.Hold {
@@ -122,7 +124,9 @@ func (g *Guard) judge(r *record.Record) (refuse bool) {
 		v = policy.HeldVerdict()
 	}
 	if (telling || v.Alert) && g.hooks.Judged != nil {
-		g.hooks.Judged(r, v)
+		if g.backlog.add(r, &v); v.Alert || len(g.backlog) == maxBacklog {
+			g.backlog.flush(g.hooks.Judged)
+		}
 	}
 	if !v.Alert {
 		return false
