@@ -138,3 +138,50 @@ func TestAWindowHoldsItsOwnSeriesOnly(t *testing.T) {
 		t.Error("the window is not the last three states, oldest first")
 	}
 }
+
+// BenchmarkRelations has 100,000 points that all swing and are all related,
+// in 800 polls: what relations add to a profile, and to judging a Record.
+func BenchmarkRelations(b *testing.B) {
+	const polls, width, cycles = 800, 125, relationEvidence + 100
+	random := rand.New(rand.NewPCG(1, 1))
+	var w record.Window
+	for cycle := range cycles {
+		values := make([]float64, width)
+		for p := range values {
+			values[p] = math.Round(1000 + 100*math.Sin(float64(cycle)/float64(3+p%7)+float64(p)) + 5*random.NormFloat64())
+		}
+		for poll := range polls {
+			r := message(4*cycle, false, uint32(poll%400*width), values...)
+			r.Device.Unit = uint8(poll / 400)
+			request := *r
+			request.Reply, request.Values = false, nil
+			w.Records, w.Labels = append(w.Records, request, *r), append(w.Labels, record.Normal, record.Normal)
+		}
+	}
+	windows := []record.Window{w}
+	related := learn(b, windows)
+	bare := *related
+	bare.Blocks = slices.Clone(related.Blocks)
+	forget := func() {
+		for i := range bare.Blocks {
+			bare.Blocks[i].Webs = nil
+		}
+	}
+	b.Run("fit", func(b *testing.B) {
+		for b.Loop() {
+			forget()
+			findRelations(&bare, windows)
+		}
+	})
+	forget()
+	for name, profile := range map[string]*Profile{"cycle with": related, "cycle without": &bare} {
+		b.Run(name, func(b *testing.B) {
+			tracker, state := NewTracker(profile), new(State)
+			for cycle := 0; b.Loop(); cycle++ {
+				for i := range 2 * polls {
+					tracker.Observe(&w.Records[cycle%cycles*2*polls+i], state)
+				}
+			}
+		})
+	}
+}

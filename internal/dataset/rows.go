@@ -126,6 +126,9 @@ func (r *rowReader) read(yield func(*record.Record, record.Label, Attack) error)
 		if r.repeatsHeader() {
 			continue
 		}
+		if !slices.Contains(r.inputs, 0) && r.label != 0 && strings.EqualFold(r.Text(0), "total") {
+			return r.Errorf("this row sums up the others; delete it")
+		}
 		row.Origin.Frame++
 		if err := cmp.Or(r.readValues(row.Values), r.readTime(&row)); err != nil {
 			return err
@@ -149,7 +152,7 @@ func (r *rowReader) repeatsHeader() bool {
 func (r *rowReader) readValues(values []float64) error {
 	for i, col := range r.inputs {
 		if r.Schema.Columns[i].Text {
-			values[i] = float64(r.code(i, strings.ToLower(r.Text(col))))
+			values[i] = float64(r.code(i, squeeze(r.Text(col))))
 			continue
 		}
 		v, err := r.Number(col)

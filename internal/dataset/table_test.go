@@ -105,7 +105,7 @@ func TestLabels(t *testing.T) {
 
 func TestALaterTableIsReadAsTheFirst(t *testing.T) {
 	first := loaded(t, "at,level,mode\n1,5,auto\n2,,Hand\n", TableOptions{Time: "at"})
-	later := loaded(t, "MODE,extra,Level,at\nhand,9,6,3\nMODE,extra,Level,at\noff,9,7,4\n", TableOptions{Schema: first.Table.Schema})
+	later := loaded(t, "MODE,extra,Level,at\nｈand.,9,6,3\nMODE,extra,Level,at\noff,9,7,4\n", TableOptions{Schema: first.Table.Schema})
 	var got [][]float64
 	for _, r := range slices.Concat(first.Records, later.Records) {
 		got = append(got, r.Values)
@@ -150,6 +150,7 @@ func TestTableRefusals(t *testing.T) {
 		{"a,b\n", TableOptions{Label: "b"}, "no rows"},
 		{"id,b\n1,2\n", TableOptions{Label: "b"}, "add some measurements"},
 		{"a,b\n1,0\n2,0\n3,0\n4,0\n5,0\nfive,0\n", TableOptions{Label: "b"}, `line 7: "five" in column "a" is not a number`},
+		{"id,a,b\n1,2,0\nTotal,2,\n", TableOptions{Label: "b"}, "line 3: this row sums up"},
 		{"a;b\n1.234;0\n", TableOptions{Label: "b"}, "could be a fraction or thousands"},
 		{"t,a\n2,1\n1,1\n", TableOptions{Time: "t"}, "oldest first"},
 		{"t,a\n01/02/2024,1\n", TableOptions{Time: "t"}, "the day or the month first"},
