@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 
+	"icsdqn/agent"
 	"icsdqn/features"
 	"icsdqn/internal/pointmap"
 )
@@ -14,6 +15,8 @@ type Learning struct {
 	PoolMiB, LearnerPercent int
 	// Map is the point map that learn mode trains with.
 	Map []features.Declaration
+	// Network is the kind that learn mode trains.
+	Network agent.Kind
 }
 
 // PoolBytes is the most disk that recorded traffic takes.
@@ -26,6 +29,10 @@ func (l *Learning) setLearning(file string) setter {
 	return keys{
 		"pool_mib":    value(&l.PoolMiB, integer(128, 100_000)),
 		"cpu_percent": value(&l.LearnerPercent, integer(1, 100)),
+		"network": value(&l.Network, func(name string) (kind agent.Kind, err error) {
+			err = kind.UnmarshalText([]byte(name))
+			return kind, err
+		}),
 		"map": value(&l.Map, func(name string) ([]features.Declaration, error) {
 			path, err := pathFrom(file)(name)
 			if err != nil {

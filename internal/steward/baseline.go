@@ -124,7 +124,8 @@ func (s *Steward) train(ctx context.Context, progress Progress) (*checkpoints.Ch
 		return nil, errNoTraffic
 	}
 	settings := learner.DefaultSettings().Frugal()
-	settings.Features.Map = s.now.Load().settings.Map
+	learning := s.now.Load().settings.Learning
+	settings.Features.Map, settings.Agent.Design.Kind = learning.Map, learning.Network
 	if settings.Motion, err = s.line.Motion(ctx, s.pool); err != nil {
 		return nil, err
 	}
