@@ -117,8 +117,11 @@ listen modbus
 
 func (c *course) startGateway(device string, p *poll) *route {
 	program := buildCommand(c.B)
-	cmd := exec.Command(program, "run", "--listen", c.proxy, "--device", device, "--mode", "enforce",
-		"--data", c.TempDir(), "--model", p.train(c.B, program, netip.MustParseAddr(c.client)))
+	return c.runGateway("icsdqn", p, exec.Command(program, "run", "--listen", c.proxy, "--device", device, "--mode", "enforce",
+		"--data", c.TempDir(), "--model", p.train(c.B, program, netip.MustParseAddr(c.client))))
+}
+
+func (c *course) runGateway(name string, p *poll, cmd *exec.Cmd) *route {
 	stderr, err := cmd.StderrPipe()
 	must(c.B, err)
 	c.start(cmd)
@@ -132,12 +135,9 @@ func (c *course) startGateway(device string, p *poll) *route {
 		}
 		return found
 	}
-	r := c.route("icsdqn", await(`listening address=(\S+)`)[1], p)
+	r := c.route(name, await(`listening address=(\S+)`)[1], p)
 	r.finish = func() {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-		must(c.B, err)
-		peak, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		c.ReportMetric(peak/1024, "icsdqn-MiB")
+		c.ReportMetric(peakMiB(c.B, cmd), name+"-MiB")
 		must(c.B, cmd.Process.Signal(syscall.SIGTERM))
 		counts := await(`stopped messages=(\d+) flagged=(\d+)`)
 		// A request that is blocked never makes the trip, and so flatters the time.
@@ -148,6 +148,13 @@ func (c *course) startGateway(device string, p *poll) *route {
 		c.ReportMetric(50*flagged/float64(r.polls.Load()), "flagged-%")
 	}
 	return r
+}
+
+func peakMiB(b *testing.B, running *exec.Cmd) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", running.Process.Pid))
+	must(b, err)
+	peak, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return peak / 1024
 }
 
 const suricataSettings = `%YAML 1.1

@@ -25,13 +25,7 @@ func compareRoundTrips(b *testing.B, routes []*route) {
 		pollers[i] = r.connect(b)
 	}
 	for b.Loop() {
-		for i, p := range pollers {
-			for range 200 {
-				start := time.Now()
-				must(b, p.poll())
-				times[i] = append(times[i], time.Since(start))
-			}
-		}
+		timeTurns(b, pollers, times)
 	}
 	medians := make([]float64, len(routes))
 	for i, r := range routes {
@@ -40,6 +34,17 @@ func compareRoundTrips(b *testing.B, routes []*route) {
 		b.ReportMetric(times[i][len(times[i])*99/100].Seconds()*1e6, r.name+"-p99-us")
 	}
 	reportRoutes(b, routes, medians, "us", "of")
+}
+
+// timeTurns gives each poller a turn, and appends to its times.
+func timeTurns(b *testing.B, pollers []*poller, times [][]time.Duration) {
+	for i, p := range pollers {
+		for range 200 {
+			start := time.Now()
+			must(b, p.poll())
+			times[i] = append(times[i], time.Since(start))
+		}
+	}
 }
 
 // BenchmarkProxyThroughput compares the round trips a second of 32 clients.

@@ -128,7 +128,7 @@ func clusterCommand(folder *hub.Folder) *cobra.Command {
 		Short: "Write what your own NATS servers have to be given",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, _, err := folder.WriteCluster(args[0]); err != nil {
+			if err := folder.WriteCluster(args[0]); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), `Copy the two files in %s to each server, and add to its settings:

@@ -25,7 +25,8 @@ type dealings struct {
 	Format int `json:"format"`
 	// ID is that of the credential that they were under.
 	ID string `json:"id"`
-	// Baseline is a digest of the one that was queued, and Lessons the keys of those that stand.
+	// Baseline is a digest of the one that was queued, and Lessons says of
+	// each verdict whether it was last queued as standing.
 	Baseline uint32          `json:"baseline,omitempty"`
 	Lessons  map[string]bool `json:"lessons,omitempty"`
 	// Orders is the IDs of the latest that were carried out or refused.
@@ -41,9 +42,7 @@ type dealings struct {
 // back again what no longer stands.
 func (d *dealings) forgetShared() {
 	d.Baseline = 0
-	for key := range d.Lessons {
-		d.Lessons[key] = false
-	}
+	clear(d.Lessons)
 }
 
 // A ledger keeps the dealings on disk. To lose it costs only some messages that

@@ -85,7 +85,11 @@ func (m *Member) decide(sealed []byte) error {
 		m.log.Warn("refused a network that is not as the hub signed it", "because", err)
 		return m.ledger.update(func(d *dealings) { d.Outcome = Outcome{Reason: err.Error()} })
 	}
-	if past := m.ledger.read(); !offer.Time.After(past.Offered) || offer.Basis == past.Adopted {
+	switch past := m.ledger.read(); {
+	case offer.Time.Before(past.Offered):
+		m.log.Warn("refused a network that is older than the last one offered", "number", offer.Number)
+		return nil
+	case offer.Time.Equal(past.Offered) || offer.Basis == past.Adopted:
 		return nil // decided before, or another attempt for those that refused
 	}
 	decision, err := m.site.Offer(network, fmt.Sprintf("the hub's network %d, from %d verdicts at %d gateways", offer.Number, offer.Verdicts, offer.Gateways))

@@ -63,6 +63,9 @@ func (m *Member) carryOut(ctx context.Context, o Order) error {
 	} else if err != nil {
 		return err
 	}
+	if v := receipt.Outcome.Verdict; v != nil {
+		v.Groups, v.Arm = nil, nil // they have no bound, and a message has
+	}
 	if err := enqueue(m, ReceiptTopic, receipt); err != nil {
 		return err
 	}

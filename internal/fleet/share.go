@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -44,49 +45,35 @@ func (m *Member) shareLessons(ctx context.Context, profile *features.Profile) er
 	if err != nil {
 		return err
 	}
-	shared := m.ledger.read().Lessons
-	standing, fresh := map[string]bool{}, map[uint64]string{}
+	told, queued := m.ledger.read().Lessons, map[string]bool{}
+	tell := func(key string, stands bool, examples policy.Examples) {
+		if err = enqueue(m, LessonTopic, Lesson{time.Now(), key, examples}); err == nil {
+			queued[key] = stands
+		}
+	}
+	fresh := map[uint64]string{}
 	for _, v := range all {
-		if v.State == verdicts.Standing && !v.Contested {
-			// IDs start again in a new data folder.
-			key := fmt.Sprint(v.ID, "@", v.Time.UnixNano())
-			if standing[key] = true; !shared[key] {
-				fresh[v.ID] = key
-			}
-		}
-	}
-
-	var queued []string
-	tell := func(key string, examples policy.Examples) {
-		if err == nil {
-			err = enqueue(m, LessonTopic, Lesson{time.Now(), key, examples})
-		}
-		if err == nil {
-			queued = append(queued, key)
-		}
-	}
-	for key := range shared {
-		if !standing[key] {
-			tell(key, policy.Examples{})
+		key := fmt.Sprint(v.ID, "@", v.Time.UnixNano()) // IDs start again in a new data folder
+		stands := v.State == verdicts.Standing && !v.Contested
+		switch stood, known := told[key]; {
+		case known && stood == stands || err != nil:
+		case stands:
+			fresh[v.ID] = key
+		default:
+			tell(key, false, policy.Examples{})
 		}
 	}
 	if len(fresh) > 0 {
 		for _, l := range m.site.Lessons() {
 			if key := fresh[l.ID]; key != "" && err == nil {
-				tell(key, l.Examples(profile, rand.New(rand.NewPCG(l.ID, 0))))
+				tell(key, true, l.Examples(profile, rand.New(rand.NewPCG(l.ID, 0))))
 			}
 		}
 	}
 	if len(queued) == 0 {
 		return err
 	}
-	return errors.Join(err, m.ledger.update(func(d *dealings) {
-		for _, key := range queued {
-			if d.Lessons[key] = true; !standing[key] {
-				delete(d.Lessons, key)
-			}
-		}
-	}))
+	return errors.Join(err, m.ledger.update(func(d *dealings) { maps.Copy(d.Lessons, queued) }))
 }
 
 // verdicts returns all the gateway's verdicts. One that is given meanwhile can

@@ -55,18 +55,18 @@ resolver: { type: full, dir: "icsdqn-accounts", interval: "10s" }
 resolver_preload: { %[2]s: %[3]q }
 `
 
-// WriteCluster writes into dir what a NATS cluster has to be given, and returns
-// the files' paths: the settings, and a TLS certificate with its key.
-func (f Folder) WriteCluster(dir string) (settings, certificate string, err error) {
+// WriteCluster writes into dir what a NATS cluster has to be given: settings,
+// and a TLS certificate with its key.
+func (f Folder) WriteCluster(dir string) error {
 	k, err := f.keys(true)
 	if err != nil {
-		return "", "", err
+		return err
 	}
 	operator, system, err := k.trust()
 	if err != nil {
-		return "", "", err
+		return err
 	}
-	settings, certificate = filepath.Join(dir, "icsdqn.conf"), filepath.Join(dir, "icsdqn-tls.pem")
+	settings, certificate := filepath.Join(dir, "icsdqn.conf"), filepath.Join(dir, "icsdqn-tls.pem")
 	if err = disk.MakeFolder(dir); err == nil {
 		err = errors.Join(
 			disk.Write(settings, fmt.Appendf(nil, clusterSettings, operator, k.System.public(), system)),
@@ -74,7 +74,7 @@ func (f Folder) WriteCluster(dir string) (settings, certificate string, err erro
 		)
 	}
 	if err != nil {
-		return "", "", fmt.Errorf("cannot write to %s: %w; name another folder", dir, disk.Cause(err))
+		return fmt.Errorf("cannot write to %s: %w; name another folder", dir, disk.Cause(err))
 	}
-	return settings, certificate, nil
+	return nil
 }

@@ -45,6 +45,7 @@ const DefaultRest = 5 * time.Minute
 // A Hub is a running hub. It is safe for concurrent use.
 type Hub struct {
 	settings Settings
+	started  time.Time
 	keys     *keys
 	log      *slog.Logger
 	// noisy is for what anyone on the network can make it say.
@@ -73,7 +74,7 @@ type Hub struct {
 func Open(ctx context.Context, s Settings, log *slog.Logger) (*Hub, error) {
 	s.Period = cmp.Or(s.Period, fleet.DefaultPeriod)
 	h := &Hub{
-		settings: s, log: log, noisy: limited(log),
+		settings: s, started: time.Now(), log: log, noisy: limited(log),
 		prepared: map[string]bool{}, gateways: map[string]*gateway{}, waiting: map[string]chan fleet.Receipt{},
 	}
 	h.serveRoutes()

@@ -130,7 +130,7 @@ func (h *Hub) open(from Enrolment, topic fleet.Topic, sealed []byte, stored time
 	case fleet.HealthTopic:
 		health, err := fleet.Unseal[fleet.Health](from.Key, subject, sealed)
 		return func(g *gateway) {
-			if outcome := health.Offer; outcome != g.health.Offer && !g.seen.IsZero() {
+			if outcome := health.Offer; outcome != g.health.Offer && stored.After(h.started) {
 				h.logOutcome(g.Name, outcome)
 			}
 			g.health, g.seen = health, stored

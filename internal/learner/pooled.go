@@ -21,6 +21,11 @@ const (
 	// and all lessons together no more than lessonsShare of all baselines.
 	lessonShare  = 0.01
 	lessonsShare = 0.05
+	// A site can raise its threshold to suit a network that alerts too readily,
+	// and cannot lower it. So the pooled one leans that way.
+	attackLean = 2
+	// Several sites take more of the network than one does.
+	pooledDecay = 0.1
 )
 
 // Baseline returns the sample of a model's memory that its site shares.
@@ -71,7 +76,12 @@ func Pool(ctx context.Context, sites int, read func(i int) Site, s Settings) (*P
 	taught := lessons.examples()
 	course.addAll(&taught)
 
-	s.Agent.Steps = pooledSteps
+	for row, attack := range course.Attack {
+		if attack {
+			course.Weights[row] *= attackLean
+		}
+	}
+	s.Agent.Steps, s.Agent.WeightDecay = pooledSteps, pooledDecay
 	network, _, err := agent.Train(ctx, &course.Experience, s.Agent, nil)
 	if err != nil {
 		return nil, fmt.Errorf("training the network: %w", err)
