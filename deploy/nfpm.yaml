@@ -10,7 +10,6 @@ description: |-
   icsdqn stands inline on Modbus and EtherCAT, learns what is normal, and
   reports or blocks what is not.
 deb:
-  compression: xz
   predepends: [passwd]
 umask: 0o022
 

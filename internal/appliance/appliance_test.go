@@ -92,7 +92,7 @@ func start(t *testing.T, mode policy.Mode, stream io.Writer) *site {
 
 func (s *site) get(path, key string) (status int, body string) {
 	s.Helper()
-	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodGet, s.Console.URL()+path, nil)
+	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, s.Console.URL()+path, nil)
 	must(s.T, err)
 	request.Header.Set("Authorization", "Bearer "+key)
 	response, err := http.DefaultClient.Do(request)
@@ -179,6 +179,25 @@ func TestReviewAndMetricsInMonitorMode(t *testing.T) {
 		if !strings.Contains(string(manual), "`"+name[1]) {
 			t.Errorf("the manual lacks the metric %s", name[1])
 		}
+	}
+}
+
+func TestAlertIsPlottedAgainstWhatWasLearned(t *testing.T) {
+	s := start(t, policy.Enforce, io.Discard)
+	master, err := sim.DialGas(s.Addr(), 1)
+	must(t, err)
+	defer master.Close()
+	s.device.Forge(50_000)
+	if _, err := master.Poll(); err == nil {
+		t.Fatal("a forged reading passed")
+	}
+	for s.Steward().Status().OpenAlerts.Groups == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	s.shows("/alert?id=1", "Learned range", "This alert")
+	alert, err := control.GetAlert.Call(t.Context(), control.Direct(s.Handler()), control.ID{ID: 1})
+	if must(t, err); !strings.Contains(alert.Reason, fmt.Sprintf("learned range %v to %v", alert.Seen.Low, alert.Seen.High)) {
+		t.Errorf("the plot shows %v, and the reason is %q", alert.Seen, alert.Reason)
 	}
 }
 

@@ -75,8 +75,11 @@ func plotOfPoint(a *control.AlertDetail) report.Timeline {
 		}
 	}
 	learned := report.Band{Name: "Learned range"}
-	for _, r := range a.Learned {
-		learned.Intervals = append(learned.Intervals, report.Interval{From: float64(r.Low), To: float64(r.High)})
+	// The limits of a reading leave room for drift, and would dwarf the rest.
+	if a.Seen != nil && len(a.Learned) > 0 {
+		for _, r := range append([]control.Range{*a.Seen}, a.Learned[1:]...) {
+			learned.Intervals = append(learned.Intervals, report.Interval{From: float64(r.Low), To: float64(r.High)})
+		}
 	}
 	return report.Timeline{Title: a.Point, Clock: true, Series: []report.Series{values}, Dots: flagged, Levels: learned}
 }

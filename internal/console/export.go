@@ -100,7 +100,8 @@ func rebuildPackets(v *visit, traffic []control.Message) []byte {
 		for _, value := range traffic[i].Values {
 			r.Values = append(r.Values, float64(value))
 		}
-		direction, pdu := capture.ToServer, []byte(nil)
+		var pdu []byte
+		direction := capture.ToServer
 		if r.Reply {
 			direction, pdu = capture.ToClient, modbus.AppendReply(nil, r, requests[r.Exchange])
 		} else {

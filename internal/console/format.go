@@ -75,12 +75,12 @@ func sentence(text string) string {
 
 func number(n control.Number) string { return strconv.FormatFloat(float64(n), 'g', 10, 64) }
 
-// ranges returns text such as "1, 450–550, 3".
+// ranges returns text such as "1, 450 to 550, 3".
 func ranges(all []control.Range) string {
 	texts := make([]string, len(all))
 	for i, r := range all {
 		if texts[i] = number(r.Low); r.High > r.Low {
-			texts[i] += "–" + number(r.High)
+			texts[i] += " to " + number(r.High)
 		}
 	}
 	return strings.Join(texts, ", ")

@@ -32,7 +32,10 @@ type AlertDetail struct {
 	// Traffic is what the client and the device exchanged, in order. It is only
 	// the group's own samples if the pool no longer has that time.
 	Traffic []Message `json:"traffic"`
-	// Learned is the ranges that the point at fault may now take, if there is one.
+	// Seen is the values that the point at fault took in learning, if there is one.
+	Seen *Range `json:"seen,omitempty"`
+	// Learned is the ranges that the point at fault may now take: its limits,
+	// then what verdicts have approved.
 	Learned []Range `json:"learned,omitempty"`
 }
 

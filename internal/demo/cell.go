@@ -31,7 +31,7 @@ func (c *liveCell) Close() error { return nil }
 // Run keeps the cell's clock with the real one.
 func (c *liveCell) Run(ctx context.Context, inspector bridge.Inspector) error {
 	link := bridge.Link{Inspector: inspector, Slaves: c.Process}
-	c.Cell.Now = time.Now()
+	c.Now = time.Now()
 	c.Exchange = func(at time.Time, frame []byte) error {
 		time.Sleep(time.Until(at))
 		if err := ctx.Err(); err != nil {

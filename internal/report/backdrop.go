@@ -84,14 +84,16 @@ type clockTicks struct{ most int }
 func (c clockTicks) Ticks(from, to float64) (ticks []plot.Tick) {
 	least := (to - from) / float64(max(c.most, 1))
 	step, layout := 86400*math.Ceil(least/86400), "Jan 2"
-	for _, round := range []float64{0.001, 0.01, 0.1, 0.25, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
+	for _, round := range []float64{0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200} {
 		if round >= least {
 			step, layout = round, "15:04"
 			break
 		}
 	}
-	if step < 1 {
+	if step < 0.1 {
 		layout = "15:04:05.000"
+	} else if step < 1 {
+		layout = "15:04:05.0"
 	} else if step < 60 {
 		layout = time.TimeOnly
 	}

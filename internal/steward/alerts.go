@@ -45,6 +45,7 @@ func (s *Steward) getAlert(ctx context.Context, id control.ID) (control.AlertDet
 	detail := control.AlertDetail{Group: g, Traffic: []control.Message{}}
 	block, point := s.pointOf(&g)
 	if point != nil && point.HasLimits() {
+		detail.Seen = &control.Range{Low: control.Number(point.Min), High: control.Number(point.Max)}
 		for _, r := range append([]features.Range{{Low: point.Low, High: point.High}}, point.Approved...) {
 			detail.Learned = append(detail.Learned, control.Range{Low: control.Number(r.Low), High: control.Number(r.High)})
 		}
