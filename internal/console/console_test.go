@@ -2,6 +2,7 @@ package console
 
 import (
 	"encoding/csv"
+	"math"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -121,6 +122,23 @@ func TestHostileTextStaysText(t *testing.T) {
 	}
 }
 
+func TestAnyValueCanBePlotted(t *testing.T) {
+	extremes := []control.Number{0, 1, 5e-324, 1e15, 1e15 + 1, math.MaxFloat32, math.MaxFloat64, -math.MaxFloat64, control.Number(math.NaN())}
+	var low, high control.Number
+	c := startConsole(t, newFakeGateway(func(a *control.AlertDetail) {
+		a.Traffic[0].Value, a.Traffic[1].Value, a.Traffic[2].Value = &low, &high, nil
+		a.Traffic[1].Time = a.Traffic[0].Time
+		a.Seen, a.Learned = &control.Range{Low: low, High: high}, a.Learned[:1]
+	}))
+	for _, low = range extremes {
+		for _, high = range extremes {
+			if page := c.do(c.viewer, http.MethodGet, prefix+"/alert", ""); page.status != http.StatusOK || len(page.body) > 100_000 {
+				t.Errorf("%g and %g got %d, with %d bytes", low, high, page.status, len(page.body))
+			}
+		}
+	}
+}
+
 func TestExportsHoldNoFormula(t *testing.T) {
 	c := startConsole(t, newFakeGateway(onModbus))
 	for _, path := range []string{"/alerts.csv", "/traffic.csv"} {
@@ -150,7 +168,8 @@ func TestWiresharkReadsTheTraffic(t *testing.T) {
 			Start: time.Unix(1e9, 0), Period: time.Second, Cycles: 1,
 		}
 		for r := range traffic.Records() {
-			m := control.Message{Record: r.Clone()}
+			m := control.Message{Record: *r}
+			m.Record.Values = nil
 			for i := range r.Values {
 				m.Values = append(m.Values, control.Number(5000+i))
 			}

@@ -96,7 +96,6 @@ func rebuildPackets(v *visit, traffic []control.Message) []byte {
 	requests := map[uint64]*record.Record{}
 	for i := 0; i < len(traffic) && v.err == nil; i++ {
 		r := new(traffic[i].Record)
-		r.Values = nil
 		for _, value := range traffic[i].Values {
 			r.Values = append(r.Values, float64(value))
 		}

@@ -129,6 +129,13 @@ func (l Lines) Draw(width, height float64) (*Chart, error) {
 // Draw returns the chart at a size in points.
 func (t Timeline) Draw(width, height float64) (*Chart, error) {
 	c := newChart(t.Title, t.XLabel, t.YLabel)
+	var levels []Interval
+	for _, in := range t.Levels.Intervals {
+		if in.From <= in.To { // and neither is NaN
+			levels = append(levels, Interval{drawable(in.From), drawable(in.To)})
+		}
+	}
+	t.Levels.Intervals = levels
 	c.plot.Add(backdrop(t))
 	if t.Clock {
 		c.plot.X.Tick.Marker = clockTicks{most: int(width / clockLabelWidth)}
@@ -221,10 +228,19 @@ func (s Series) points() plotter.XYs {
 	points := make(plotter.XYs, 0, len(s.X))
 	for i, x := range s.X {
 		if finite(x) && finite(s.Y[i]) {
-			points = append(points, plotter.XY{X: x, Y: s.Y[i]})
+			points = append(points, plotter.XY{X: x, Y: drawable(s.Y[i])})
 		}
 	}
 	return points
+}
+
+// drawable brings a value into the range of a float32. On an axis much longer
+// or shorter than that, plot never ends its search for ticks.
+func drawable(y float64) float64 {
+	if math.Abs(y) < math.SmallestNonzeroFloat32 {
+		return 0
+	}
+	return min(max(y, -math.MaxFloat32), math.MaxFloat32)
 }
 
 // thin keeps the lowest and the highest point of each column of the chart.

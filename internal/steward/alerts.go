@@ -107,4 +107,5 @@ func describe(m *control.Message, block features.BlockID, point *features.Point)
 			m.Value = new(control.Number(v))
 		}
 	}
+	r.Values = nil // JSON would hold them twice, and refuse a NaN among these
 }
