@@ -3,7 +3,6 @@ package classifier
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -39,9 +38,23 @@ func TestScalingEncodingAndImputation(t *testing.T) {
 		{[]float64{120.4, nan, 0, 7}, []float64{0.204, (18*18 + 19*19 + 21*21 + 22*22 + 23*23) / 5e4, 1}},
 	} {
 		e.encode(make([]float32, 3), c.row)
-		if !slices.EqualFunc(e.scaled, c.want, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }) {
-			t.Errorf("%v became %v, want %v", c.row, e.scaled, c.want)
+		for i, want := range c.want {
+			if got := e.Inputs[i].scale(e.values[i]); !(math.Abs(float64(got)-want) < 1e-6) {
+				t.Errorf("value %d of %v became %v, want %v", i, c.row, got, want)
+			}
 		}
+	}
+}
+
+func TestHugeOutliersLeaveTheRestApart(t *testing.T) {
+	rows := [][]float64{{-3e38}, {3e38}}
+	for i := range 100 {
+		rows = append(rows, []float64{float64(i)})
+	}
+	e, places := fit(t, &record.Schema{Columns: make([]record.Column, 1)}, rows), make([]float32, 2)
+	e.encode(places[:1], []float64{20})
+	if e.encode(places[1:], []float64{80}); places[1]-places[0] < 3 {
+		t.Errorf("20 and 80 lie at the knots %v", places)
 	}
 }
 

@@ -6,12 +6,15 @@ import "math"
 // value: the MHA-SConv paper's equations 1 and 2.
 func (e *encoder) impute() {
 	width := len(e.Inputs)
-	for d := range e.distances {
-		e.distances[d] = e.distance(e.Donors[d*width:][:width])
+	for i, v := range e.values {
+		e.scaled[i] = e.Inputs[i].scale(v)
 	}
-	for i, v := range e.scaled {
+	for d := range e.distances {
+		e.distances[d] = e.distance(e.scaledDonors[d*width:][:width])
+	}
+	for i, v := range e.values {
 		if v == absent {
-			e.scaled[i] = e.meanOfNearest(i)
+			e.values[i] = e.meanOfNearest(i)
 		}
 	}
 }
@@ -21,15 +24,12 @@ func (e *encoder) impute() {
 func (e *encoder) distance(donor []float32) float32 {
 	var sum, shared float32
 	for i, v := range e.scaled {
-		if v == absent || donor[i] == absent {
-			continue
+		// NaN passes neither test.
+		if gap := (v - donor[i]) * (v - donor[i]); gap <= 1 {
+			sum, shared = sum+gap, shared+1
+		} else if gap > 1 { // two words are the same, or a whole range apart
+			sum, shared = sum+1, shared+1
 		}
-		// Two words are the same or a whole range apart.
-		gap := float32(v) - donor[i]
-		if gap *= gap; gap > 1 {
-			gap = 1
-		}
-		sum, shared = sum+gap, shared+1
 	}
 	if shared == 0 {
 		return math.MaxFloat32
@@ -38,7 +38,10 @@ func (e *encoder) distance(donor []float32) float32 {
 }
 
 func (e *encoder) meanOfNearest(input int) float64 {
-	type neighbour struct{ distance, value float32 }
+	type neighbour struct {
+		distance float32
+		value    float64
+	}
 	var nearest [neighbours]neighbour // ascending
 	found := 0
 	for d, distance := range e.distances {
@@ -59,7 +62,7 @@ func (e *encoder) meanOfNearest(input int) float64 {
 	}
 	var sum float64
 	for _, n := range nearest[:found] {
-		sum += float64(n.value)
+		sum += n.value
 	}
 	return sum / float64(found)
 }

@@ -15,8 +15,8 @@ import (
 // the nearest of the Donors.
 type Preprocessor struct {
 	Inputs []Input
-	// Donors is a sample of the scaled training rows, with absent for a gap.
-	Donors []float32
+	// Donors is a sample of the training rows, as Input.admit leaves them.
+	Donors []float64
 }
 
 // An Input is one column that varied in training.
@@ -25,10 +25,10 @@ type Input struct {
 	// Codes is set for words: the codes that were common enough to learn.
 	Codes []float64 `json:",omitempty"`
 	Text  bool      `json:",omitempty"`
-	// Min and Max scale a number. Knots are quantiles of the result. The network
-	// learns a vector for each, so that a long tail cannot crowd out the rest.
-	Min, Max float64
-	Knots    []float64 `json:",omitempty"`
+	// Knots are quantiles of a number, from its minimum to its maximum. The
+	// network learns a vector for each, so that a long tail cannot crowd out the
+	// rest. They are unscaled: beside 1e38, scaling rounds all else to one value.
+	Knots []float64 `json:",omitempty"`
 }
 
 const (
@@ -40,7 +40,8 @@ const (
 	leastWords = 3
 	// donors bounds the cost of filling a row's gaps, however long the table.
 	donors, neighbours = 1024, 5
-	absent             = -1
+	// A number is held within ±largest, so that no sum overflows.
+	largest, absent = 1e300, -math.MaxFloat64
 )
 
 func finite(v float64) bool { return v-v == 0 }
@@ -53,13 +54,13 @@ func fitPreprocessor(schema *record.Schema, rows [][]float64, random *rand.Rand)
 		values = values[:0]
 		for _, row := range rows {
 			if finite(row[column]) {
-				values = append(values, row[column])
+				values = append(values, min(max(row[column], -largest), largest))
 			}
 		}
 		if slices.Sort(values); len(values) == 0 || values[0] == values[len(values)-1] {
 			continue
 		}
-		in := Input{Column: column, Text: c.Text, Min: values[0], Max: values[len(values)-1]}
+		in := Input{Column: column, Text: c.Text}
 		if c.Text {
 			for i, code := range values[min(leastWords-1, len(values)):] {
 				if values[i] == code {
@@ -70,7 +71,7 @@ func fitPreprocessor(schema *record.Schema, rows [][]float64, random *rand.Rand)
 		} else {
 			knots := min(max(len(values)/rowsPerKnot, leastKnots), mostKnots, knotsInAll/len(schema.Columns))
 			for i := range knots {
-				in.Knots = append(in.Knots, in.scale(values[i*(len(values)-1)/(knots-1)]))
+				in.Knots = append(in.Knots, values[i*(len(values)-1)/(knots-1)])
 			}
 			in.Knots = slices.Compact(in.Knots)
 		}
@@ -81,14 +82,15 @@ func fitPreprocessor(schema *record.Schema, rows [][]float64, random *rand.Rand)
 	}
 	for _, row := range random.Perm(len(rows))[:min(len(rows), donors)] {
 		for _, in := range p.Inputs {
-			p.Donors = append(p.Donors, float32(in.scale(rows[row][in.Column])))
+			p.Donors = append(p.Donors, in.admit(rows[row][in.Column]))
 		}
 	}
 	return p, nil
 }
 
-// scale returns a number from 0 to 1, or a word's index from 1, or 0 for a rare one.
-func (in *Input) scale(v float64) float64 {
+// admit returns a number held within its range, or absent; or a word's index
+// from 1, or 0 for a rare one.
+func (in *Input) admit(v float64) float64 {
 	switch {
 	case in.Text:
 		if i, found := slices.BinarySearch(in.Codes, v); found {
@@ -98,8 +100,18 @@ func (in *Input) scale(v float64) float64 {
 	case !finite(v):
 		return absent
 	}
-	// Halves cannot overflow.
-	return min(max((v/2-in.Min/2)/max(in.Max/2-in.Min/2, math.SmallestNonzeroFloat64), 0), 1)
+	return min(max(v, in.Knots[0]), in.Knots[len(in.Knots)-1])
+}
+
+// scale is min-max scaling, of an admitted number. It returns NaN for absent.
+func (in *Input) scale(v float64) float32 {
+	switch {
+	case v == absent:
+		return float32(math.NaN())
+	case in.Text:
+		return float32(v)
+	}
+	return float32((v - in.Knots[0]) / (in.Knots[len(in.Knots)-1] - in.Knots[0]))
 }
 
 func (in *Input) knots() int {
@@ -109,7 +121,7 @@ func (in *Input) knots() int {
 	return len(in.Knots)
 }
 
-// place returns where a scaled value lies among the input's knots.
+// place returns where an admitted value lies among the input's knots.
 func (in *Input) place(v float64) float64 {
 	if in.Text {
 		return v
@@ -131,25 +143,30 @@ func (p *Preprocessor) columns() (columns []agent.Column) {
 // An encoder applies a Preprocessor. It holds scratch space.
 type encoder struct {
 	*Preprocessor
-	scaled    []float64
-	distances []float32
+	values                          []float64 // the row, admitted
+	scaled, scaledDonors, distances []float32
 }
 
 func (p *Preprocessor) newEncoder() *encoder {
-	return &encoder{p, make([]float64, len(p.Inputs)), make([]float32, len(p.Donors)/len(p.Inputs))}
+	width := len(p.Inputs)
+	e := &encoder{Preprocessor: p, values: make([]float64, width), scaled: make([]float32, width), distances: make([]float32, len(p.Donors)/width)}
+	for i, v := range p.Donors {
+		e.scaledDonors = append(e.scaledDonors, p.Inputs[i%width].scale(v))
+	}
+	return e
 }
 
 // encode sets the network's input for a row.
 func (e *encoder) encode(input []float32, row []float64) {
 	for i := range e.Inputs {
-		e.scaled[i] = e.Inputs[i].scale(row[e.Inputs[i].Column])
+		e.values[i] = e.Inputs[i].admit(row[e.Inputs[i].Column])
 	}
-	if slices.Contains(e.scaled, absent) {
+	if slices.Contains(e.values, absent) {
 		e.impute()
 	}
 	first := 0
 	for i := range e.Inputs {
-		input[i] = float32(float64(first) + e.Inputs[i].place(e.scaled[i]))
+		input[i] = float32(float64(first) + e.Inputs[i].place(e.values[i]))
 		first += e.Inputs[i].knots()
 	}
 }

@@ -15,8 +15,9 @@ type format struct {
 	// measured those that one would mistake.
 	identifiers, measured []string
 
-	// series is set for a process, and not for flows, which stand alone.
-	series bool
+	// series is set for a process. Flows can never be read as one: they stand
+	// alone, and their order tends to follow their labels.
+	series, flows bool
 	// frames is set if the rows become Modbus Records unless a table is asked for.
 	frames bool
 }
@@ -24,11 +25,11 @@ type format struct {
 var formats = []format{
 	{
 		name: "UNSW-NB15", marks: []string{"sbytes", "dbytes", "sttl", "dttl"},
-		label: "label", category: "attack cat",
+		label: "label", category: "attack cat", flows: true,
 		identifiers: []string{"stcpb", "dtcpb"}, // TCP's first sequence numbers
 	}, {
 		name: "CICFlowMeter flows", marks: []string{"flow duration", "flow iat mean"},
-		label: "label", time: "timestamp",
+		label: "label", time: "timestamp", flows: true,
 	}, {
 		name: "SWaT", marks: []string{"fit101", "lit101", "mv101"},
 		label: "normal/attack", time: "timestamp", series: true,

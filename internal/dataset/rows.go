@@ -35,6 +35,9 @@ type rowReader struct {
 func openRows(t *table.Reader, o TableOptions) (r *rowReader, err error) {
 	r = &rowReader{Reader: t, format: *cmp.Or(recognise(t.Names()), new(format)), label: -1, category: -1}
 	r.Table = &Table{Format: r.format.name, Schema: o.Schema, LeftOut: []Omission{}}
+	if r.format.flows && o.Use == AsSeries {
+		return nil, fmt.Errorf("the rows of %s stand alone, and only a classifier can learn from them; leave out --normal-only, --continual and --classifier=false", r.Format)
+	}
 	if r.Format != "" {
 		t.PreferDayFirst()
 	}

@@ -151,6 +151,7 @@ func TestTableRefusals(t *testing.T) {
 		{"id,b\n1,2\n", TableOptions{Label: "b"}, "add some measurements"},
 		{"a,b\n1,0\n2,0\n3,0\n4,0\n5,0\nfive,0\n", TableOptions{Label: "b"}, `line 7: "five" in column "a" is not a number`},
 		{"id,a,b\n1,2,0\nTotal,2,\n", TableOptions{Label: "b"}, "line 3: this row sums up"},
+		{"sbytes,dbytes,sttl,dttl\n1,2,3,4\n", TableOptions{Use: AsSeries}, "stand alone"},
 		{"a;b\n1.234;0\n", TableOptions{Label: "b"}, "could be a fraction or thousands"},
 		{"t,a\n2,1\n1,1\n", TableOptions{Time: "t"}, "oldest first"},
 		{"t,a\n01/02/2024,1\n", TableOptions{Time: "t"}, "the day or the month first"},
