@@ -1,6 +1,7 @@
 package features
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -120,6 +121,10 @@ func (p *Profile) collect(w record.Window, label record.Label, lenient *Tracker,
 		if block == nil || !hasValues(r) {
 			continue
 		}
+		if f.Cause == Restless && block.Written && exoticOf(f.Value) == 0 {
+			c = claim{cause: Restless, block: block.BlockID, address: f.Point.Address}
+			into[c] = append(into[c], f.Value)
+		}
 		from, to := block.touched(r.Span())
 		for j := from; j < to; j++ {
 			// An attack's other values are whatever the plant was running with.
@@ -128,7 +133,14 @@ func (p *Profile) collect(w record.Window, label record.Label, lenient *Tracker,
 			}
 		}
 	}
+	if label == record.Normal {
+		maps.DeleteFunc(into, func(c claim, values []float64) bool { return c.cause == Restless && len(values) < habitualChanges })
+	}
 }
+
+// habitualChanges is how many hurried changes of a setting show a new way of
+// working, as under cascade control, and not one operator's haste.
+const habitualChanges = 8
 
 // add makes a claim of v, if it needs one.
 func (c claims) add(block BlockID, p *Point, v float64) {

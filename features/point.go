@@ -74,6 +74,12 @@ func (p *Point) approves(v float64) bool {
 	return false
 }
 
+// approvesMove reports whether one verdict covers both of two different values.
+// Learning has seen nothing of how a setting moves within such a range.
+func (p *Point) approvesMove(from, to float64) bool {
+	return from != to && slices.ContainsFunc(p.Approved, func(r Range) bool { return r.holds(from) && r.holds(to) }) && p.approves(to)
+}
+
 // Habits is how a point usually moves.
 type Habits struct {
 	Step float64 // the median change

@@ -147,6 +147,9 @@ func (t *Tracker) observeValues(d *dialogue, op *exchange, r *record.Record, sta
 			}
 			continue
 		}
+		if m.written && h.seen && p.approvesMove(h.last, v) {
+			h.anchor, h.last = v, v
+		}
 		before, changed := h.last, h.seen && !same(v, h.last)
 		if changed && m.written && changes == 0 && !m.paused {
 			m.offBeat = op.offBeat(r.Time)

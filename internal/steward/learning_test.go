@@ -159,3 +159,30 @@ func TestPaceRestsInProportion(t *testing.T) {
 		t.Errorf("%v of work was spread over %v", work, time.Since(start))
 	}
 }
+
+// The guard would refuse a network that lets such changes pass on every point.
+func TestSettingThatNowMovesInEveryCycle(t *testing.T) {
+	for name, low := range map[string]float64{"in its old range": 400, "in a new range": 800} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t, enforcing(t))
+			sweep := func(low float64) (blocked int) {
+				s.work(100, 0)
+				for i := range 50 {
+					blocked += s.work(1, low+25*float64(i%5))
+				}
+				return blocked
+			}
+			if sweep(low) == 0 {
+				t.Fatal("nothing was blocked")
+			}
+			group := ask(s, control.ListAlerts, control.AlertQuery{}).Items[0]
+			ask(s, control.GiveVerdict, control.VerdictRequest{Label: verdicts.Normal, Selection: verdicts.Selection{Group: group.ID}})
+			if blocked := sweep(low); blocked > 0 {
+				t.Errorf("%d writes were blocked after the verdict", blocked)
+			}
+			if sweep(500) == 0 {
+				t.Error("the setting may now move like that in a range that was not approved")
+			}
+		})
+	}
+}
