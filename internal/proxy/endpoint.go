@@ -2,13 +2,9 @@ package proxy
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"time"
-
-	"go.bug.st/serial"
 
 	"icsdqn/modbus"
 )
@@ -21,23 +17,6 @@ func (e *Endpoint) open(ctx context.Context, timeout time.Duration) (io.ReadWrit
 		return (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", e.Address.String())
 	}
 	return e.Serial.open()
-}
-
-func (s Serial) open() (serial.Port, error) {
-	port, err := serial.Open(s.Port, &serial.Mode{
-		BaudRate: s.Baud,
-		DataBits: int(s.Format[0] - '0'),
-		Parity:   map[byte]serial.Parity{'N': serial.NoParity, 'E': serial.EvenParity, 'O': serial.OddParity}[s.Format[1]],
-		StopBits: map[byte]serial.StopBits{'1': serial.OneStopBit, '2': serial.TwoStopBits}[s.Format[2]],
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; check the port, its settings, that nothing else has it open, and that this user is in its group", s.Port, err)
-	}
-	// What came while the port was closed answers nothing.
-	if err := port.ResetInputBuffer(); err != nil {
-		return nil, errors.Join(err, port.Close())
-	}
-	return port, nil
 }
 
 // positional reports whether replies do not say which request they answer.

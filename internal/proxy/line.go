@@ -129,7 +129,8 @@ func (l *line) advance(now time.Time) {
 
 // dispatch sends the calls whose turn it is, in one write.
 func (l *line) dispatch(d *Device, now time.Time) {
-	k, n := l.link, 0
+	k, n, earlier := l.link, 0, len(l.sent)
+	rested := k.asker != nil && earlier == 0
 	k.outbox = k.outbox[:0]
 	for ; n < len(l.waiting) && len(l.sent) < d.InFlight; n++ {
 		if now.Before(l.readyAt) {
@@ -145,13 +146,23 @@ func (l *line) dispatch(d *Device, now time.Time) {
 			l.end(c, Drop, 0) // no device answers, so no reply is made up
 			continue
 		}
-		c.deadline, l.sent = now.Add(d.Timeout), append(l.sent, c)
-		l.wakeBy(c.deadline)
+		l.sent = append(l.sent, c)
 	}
 	if l.waiting = slices.Delete(l.waiting, 0, n); len(l.waiting) == 0 {
 		clear(l.lastTurn)
 	}
-	k.send(k.outbox)
+	// A device may have reset the link after its last reply. A new link gets no
+	// second try, or a device that resets them all would be dialled without end.
+	if unsent := k.send(k.outbox); unsent && rested {
+		l.waiting, l.sent = append(l.sent, l.waiting...), nil
+		l.unlink(now)
+		l.dial()
+		return
+	}
+	for _, c := range l.sent[earlier:] {
+		c.deadline = now.Add(d.Timeout)
+		l.wakeBy(c.deadline)
+	}
 }
 
 // freeID returns the client's transaction id, unless the device owes a reply

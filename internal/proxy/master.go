@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.bug.st/serial"
-
 	"icsdqn/modbus"
 )
 
@@ -22,7 +20,7 @@ type master struct {
 	SerialMaster
 	proxy  *Proxy
 	device *device
-	port   serial.Port
+	port   *serialPort
 
 	session   net.Conn // nil until the first request
 	answering sync.WaitGroup
@@ -62,8 +60,7 @@ func (m *master) serve() (err error) {
 		if len(inbox) > 0 {
 			patience = m.silence()
 		}
-		_ = m.port.SetReadTimeout(patience) // it refuses only a negative one
-		n, err := m.port.Read(buffer)
+		n, err := m.port.readWithin(buffer, patience)
 		if err != nil {
 			return err
 		}

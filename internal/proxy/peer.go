@@ -50,21 +50,28 @@ func (p *Proxy) newPeer(conn io.ReadWriteCloser) *peer {
 func (p *peer) abandon() { p.proxy.running.Go(p.close) }
 
 // send writes frames in one piece. It closes a peer that does not take them,
-// which the goroutine that reads from it then notices.
-func (p *peer) send(frames []byte) {
+// which the goroutine that reads from it then notices. If it returns true, the
+// connection was broken before, and no byte of frames has left or ever will.
+func (p *peer) send(frames []byte) (unsent bool) {
 	if len(frames) == 0 {
-		return
+		return false
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.flushed == nil {
-		if frames = frames[p.writeNow(frames):]; len(frames) == 0 {
-			return
+		n, broken := p.writeNow(frames)
+		if broken {
+			p.abandon()
+			return true
+		}
+		if frames = frames[n:]; len(frames) == 0 {
+			return false
 		}
 		p.flushed = make(chan struct{})
 		p.proxy.running.Go(p.flush)
 	}
 	p.backlog = append(p.backlog, frames...)
+	return false
 }
 
 func (p *peer) flush() {

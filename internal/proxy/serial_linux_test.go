@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"os"
 	"testing"
 	"time"
 
@@ -108,6 +110,39 @@ func TestSerialReplyOfAnotherUnitIsNotPassedOn(t *testing.T) {
 		client.want(reading(1, 10))
 		r.wantLog("set tolerate: unit", 1)
 	})
+}
+
+// A gateway with a thousand clients has no low descriptor left.
+func TestSerialPortOpensAmongManyFiles(t *testing.T) {
+	path, far := testenv.SerialPort(t)
+	for range 1024 {
+		file, err := os.Open(os.DevNull)
+		if err != nil {
+			testenv.Missing(t, "needs over 1024 open files: %v", err)
+		}
+		t.Cleanup(func() { _ = file.Close() })
+	}
+	r := newRig(t, patient, func(_ *Settings, d *Device) { d.Endpoint = Endpoint{Serial: Serial{Port: path}, Framing: RTU} })
+	client, device := r.dial(), &cable{t, far, modbus.AppendRTU}
+	client.send(read(1, 10))
+	device.want(read(1, 10))
+	device.send(device.encode(reading(1, 10)))
+	client.want(reading(1, 10))
+}
+
+func TestCloseEndsAWriteToAStuckSerialPort(t *testing.T) {
+	path, far := testenv.SerialPort(t)
+	port, err := Serial{Port: path, Baud: 9600, Format: "8N1"}.open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_, _ = far.Read(make([]byte, 1))
+		_ = port.Close()
+	}()
+	if _, err := port.Write(make([]byte, 1<<20)); !errors.Is(err, os.ErrClosed) {
+		t.Errorf("got %v, want the port closed", err)
+	}
 }
 
 func TestMissingSerialPort(t *testing.T) {

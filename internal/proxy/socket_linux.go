@@ -24,6 +24,7 @@ type socket struct {
 	raw syscall.RawConn // nil for a serial port or a pipe
 
 	unsent   []byte
+	refusal  syscall.Errno
 	sendOnce func(fd uintptr) bool // bound once, to spare an allocation
 }
 
@@ -33,8 +34,8 @@ func (s *socket) attach(conn io.ReadWriteCloser) {
 		s.raw, _ = tcp.SyscallConn() // without it, the usual calls are made
 	}
 	s.sendOnce = func(fd uintptr) bool {
-		n, _ := rawCall(syscall.SYS_SENDTO, fd, unsafe.Pointer(&s.unsent[0]), len(s.unsent))
-		s.unsent = s.unsent[n:]
+		n, errno := rawCall(syscall.SYS_SENDTO, fd, unsafe.Pointer(&s.unsent[0]), len(s.unsent))
+		s.unsent, s.refusal = s.unsent[n:], errno
 		return true
 	}
 }
@@ -51,12 +52,13 @@ func rawCall(trap, fd uintptr, data unsafe.Pointer, size int) (int, syscall.Errn
 	}
 }
 
-// writeNow returns how much of p could be written without waiting.
-func (s *socket) writeNow(p []byte) int {
-	if s.unsent = p; s.raw != nil {
+// writeNow returns how much of p could be written without waiting, and
+// whether none could because the other end has reset the connection.
+func (s *socket) writeNow(p []byte) (n int, broken bool) {
+	if s.unsent, s.refusal = p, 0; s.raw != nil {
 		_ = s.raw.Write(s.sendOnce) // the ordinary Write of the rest finds any error
 	}
-	return len(p) - len(s.unsent)
+	return len(p) - len(s.unsent), s.refusal == syscall.ECONNRESET || s.refusal == syscall.EPIPE
 }
 
 // receive is readEach, with one system call less for each message. A Read tries

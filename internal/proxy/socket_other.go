@@ -9,6 +9,6 @@ type socket struct{ io.ReadWriteCloser }
 
 func (s *socket) attach(conn io.ReadWriteCloser) { s.ReadWriteCloser = conn }
 
-func (s *socket) writeNow([]byte) int { return 0 }
+func (s *socket) writeNow([]byte) (n int, broken bool) { return 0, false }
 
 func (s *socket) receive(take taker) error { return readEach(s, take) }
