@@ -103,8 +103,9 @@ func (g *operated) provoke(n int) {
 
 // flood sends polls in batches, without waiting for each reply.
 func (g *operated) flood(conn net.Conn, polls int) {
-	const batch = 8
+	const batch = 50
 	requests, replies := slices.Repeat(g.poll.request, batch), make([]byte, batch*len(g.poll.replies[0]))
+	must(g.B, conn.SetDeadline(time.Now().Add(30*time.Second)))
 	for range polls / batch {
 		_, err := conn.Write(requests)
 		must(g.B, err)
@@ -113,7 +114,7 @@ func (g *operated) flood(conn net.Conn, polls int) {
 	}
 }
 
-// BenchmarkTenMillionRecords fills a pool several times over, with the learner
+// BenchmarkTenMillionRecords overfills the smallest pool, with the learner
 // at work now and then, and then starts the gateway on it again.
 func BenchmarkTenMillionRecords(b *testing.B) {
 	g := newOperated(b)

@@ -85,13 +85,14 @@ func (p *poll) serve(l net.Listener) {
 		}
 		go func() {
 			defer conn.Close()
-			request := make([]byte, len(p.request))
+			request, reply := make([]byte, len(p.request)), []byte(nil)
 			for n := start; ; n++ {
 				if _, err := io.ReadFull(conn, request); err != nil {
 					return
 				}
 				i := n % (2 * len(live))
-				_, _ = conn.Write(live[min(i, 2*len(live)-1-i)]) // if this fails, so does the next Read
+				reply = append(append(reply[:0], request[:2]...), live[min(i, 2*len(live)-1-i)][2:]...)
+				_, _ = conn.Write(reply) // if this fails, so does the next Read
 			}
 		}()
 	}
