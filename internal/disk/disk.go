@@ -67,12 +67,25 @@ func List(dir string) (names []string, err error) {
 }
 
 // Write makes data the content of path.
-func Write(path string, data []byte) error {
+func Write(path string, data []byte) error { return write(path, data, false) }
+
+// WriteAsOwner is Write for a command that root may run on a service's folder.
+// The file then belongs to the folder's owner, who has to read it.
+func WriteAsOwner(path string, data []byte) error { return write(path, data, os.Geteuid() == 0) }
+
+func write(path string, data []byte, giveAway bool) error {
 	f, err := begin(path)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
+	if _, err = f.Write(data); err == nil && giveAway {
+		var folder os.FileInfo
+		if folder, err = os.Stat(filepath.Dir(path)); err == nil {
+			owner := folder.Sys().(*syscall.Stat_t)
+			err = f.Chown(int(owner.Uid), int(owner.Gid))
+		}
+	}
+	if err == nil {
 		err = f.CloseAtomicallyReplace()
 	}
 	if err != nil {

@@ -69,12 +69,14 @@ type Member struct {
 	flushing  sync.Mutex             // lets one job at a time take from the queue
 	published atomic.Pointer[Alerts] // as the hub has them
 
+	unsharable sync.Once // to say so
+
 	// These are the adopting job's own.
 	offers     jetstream.ObjectStore
 	lastObject string
 
 	mu       sync.Mutex
-	troubles [jobCount]string
+	troubles [jobCount][]string // each job's since it last went well, the present one last
 }
 
 // A job is something that a Member keeps doing, and that can be in trouble.
@@ -190,24 +192,30 @@ func (m *Member) repeat(ctx context.Context, j job, do func(context.Context) err
 	}
 }
 
-// note logs a job's trouble, unless it is the same as before.
+// note logs a job's trouble, unless that is known. An outage shows as the same
+// few errors, from each server in turn, for as long as it lasts.
 func (m *Member) note(j job, err error) {
-	trouble := ""
-	if err != nil {
-		trouble = jobFailures[j] + ": " + err.Error()
-	}
+	const mostLogged = 8
 	m.mu.Lock()
-	changed := m.troubles[j] != trouble
-	m.troubles[j] = trouble
+	past := m.troubles[j]
+	if m.troubles[j] = nil; err != nil {
+		trouble := jobFailures[j] + ": " + err.Error()
+		others := slices.DeleteFunc(slices.Clone(past), func(known string) bool { return known == trouble })
+		m.troubles[j] = append(others[max(0, len(others)+1-mostLogged):], trouble)
+	}
+	news := len(m.troubles[j]) > len(past)
 	m.mu.Unlock()
-	if changed && err != nil {
+	if news {
 		m.log.Warn(jobFailures[j]+"; protection is not affected", "error", err)
 	}
 }
 
 // Troubles says what is wrong with the link now.
-func (m *Member) Troubles() []string {
+func (m *Member) Troubles() (present []string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(m.troubles[:]), func(trouble string) bool { return trouble == "" })
+	for _, troubles := range m.troubles {
+		present = append(present, troubles[max(0, len(troubles)-1):]...)
+	}
+	return present
 }

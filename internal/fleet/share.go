@@ -26,7 +26,13 @@ func sharable(model *policy.Model) bool {
 // what stands with what was queued, so nothing that it fails to queue is lost.
 func (m *Member) share(ctx context.Context) error {
 	model, memory := m.site.Knowledge()
+	if model == nil {
+		return nil
+	}
 	if !sharable(model) || memory == nil {
+		m.unsharable.Do(func() {
+			m.log.Warn("this model takes no part in the fleet's learning; that needs an mlp network, trained with the default state")
+		})
 		return nil
 	}
 	if digest := crc32.ChecksumIEEE(memory.Rehearsal.States); digest != m.ledger.read().Baseline {

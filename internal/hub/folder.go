@@ -105,7 +105,7 @@ func (f Folder) Revoke(name string) error {
 
 func (f Folder) roster() ([]Enrolment, error) {
 	roster, err := load[[]Enrolment](f, rosterFile)
-	if slices.ContainsFunc(roster, func(e Enrolment) bool {
+	if errors.Is(err, fs.ErrNotExist) || slices.ContainsFunc(roster, func(e Enrolment) bool {
 		return len(e.Key) != ed25519.PublicKeySize || e.User == "" || CheckName(e.Name) != nil
 	}) {
 		return nil, f.damaged(rosterFile)
@@ -183,7 +183,7 @@ func (f Folder) unwritable(err error) error {
 }
 
 func (f Folder) damaged(name string) error {
-	return fmt.Errorf("%s is damaged; restore it from a backup", f.path(name))
+	return fmt.Errorf("%s is missing or damaged; restore it from a backup", f.path(name))
 }
 
 type stored[T any] struct {
@@ -194,6 +194,9 @@ type stored[T any] struct {
 func load[T any](f Folder, name string) (T, error) {
 	var file stored[T]
 	text, err := os.ReadFile(f.path(name))
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("the hub in %s belongs to another user; run this as that user, or as root", f)
+	}
 	if err != nil {
 		return file.Content, err
 	}
@@ -211,7 +214,7 @@ func save[T any](f Folder, name string, content T) error {
 	if err != nil {
 		return err
 	}
-	if err := disk.Write(f.path(name), append(text, '\n')); err != nil {
+	if err := disk.WriteAsOwner(f.path(name), append(text, '\n')); err != nil {
 		return f.unwritable(err)
 	}
 	return nil

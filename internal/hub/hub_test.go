@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"icsdqn/internal/fleet"
 	"icsdqn/internal/hub"
 	"icsdqn/internal/hub/hubtest"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 )
@@ -151,4 +153,19 @@ func TestConsole(t *testing.T) {
 	link.Set(hubtest.Up)
 	h.sees("cell", "the second verdict refused", func(g hub.Gateway) bool { return g.Lessons == 1 && len(g.Refusals) == 1 })
 	visit(access.Viewer, http.MethodGet, "/", http.StatusOK, "has verdict 1 already")
+}
+
+func TestRootLeavesTheRosterToTheHubsUser(t *testing.T) {
+	testenv.Root(t)
+	const service = 4321
+	dir := t.TempDir()
+	must(t, os.Chown(dir, service, service))
+	must(t, hub.Folder(dir).WriteCluster(t.TempDir()))
+	must(t, hub.Folder(dir).Enrol("cell", func(*fleet.Credential) error { return nil }))
+	for _, name := range []string{"keys.json", "gateways.json"} {
+		info, err := os.Stat(filepath.Join(dir, name))
+		if must(t, err); info.Sys().(*syscall.Stat_t).Uid != service {
+			t.Errorf("%s is not the hub's to read", name)
+		}
+	}
 }

@@ -241,7 +241,7 @@ func (c *cell) scout(address uint16) control.VerdictRequest {
 	if _, err := c.master.ReadRegisters(address, 1, modbus.HOLDING_REGISTER); err == nil || c.Counts().Blocked != blocked+1 {
 		c.t.Fatalf("a read of %d was not blocked: %v", address, err)
 	}
-	v.Selection.To = time.Now()
+	v.To = time.Now()
 	return v
 }
 

@@ -20,7 +20,7 @@ import (
 
 const nodeVariable = "ICSDQN_TEST_NATS_NODE"
 
-// ServeIfNode, called from TestMain, never returns in a process that is a Node.
+// ServeIfNode is for TestMain. It never returns in a process that is a Node.
 func ServeIfNode() {
 	settings := os.Getenv(nodeVariable)
 	if settings == "" {
