@@ -127,15 +127,11 @@ func measureHub(b *testing.B, program string, kinds []*simulatedSite, gateways i
 	sites := make([]*simulatedSite, gateways)
 	for i := range sites {
 		sites[i] = &simulatedSite{trained: kinds[i%2].trained, lesson: kinds[i%2].lesson}
-		dir := b.TempDir()
-		must(b, folder.Enrol(fmt.Sprint("cell-", i), func(credential *fleet.Credential) error {
-			settings := fleet.Settings{Servers: fleet.Servers{URLs: []string{h.address}}, Credential: credential}
-			member, err := fleet.Open(settings, dir, sites[i], sites[i].api(), slog.New(slog.DiscardHandler))
-			if err == nil {
-				running.Go(func() { member.Run(ctx) })
-			}
-			return err
-		}))
+		settings := fleet.Settings{Servers: fleet.Servers{URLs: []string{h.address}}}
+		must(b, folder.Enrol(fmt.Sprint("cell-", i), func(c *fleet.Credential) error { settings.Credential = c; return nil }))
+		member, err := fleet.Open(settings, b.TempDir(), sites[i], sites[i].api(), slog.New(slog.DiscardHandler))
+		must(b, err)
+		running.Go(func() { member.Run(ctx) })
 		time.Sleep(200 * time.Millisecond) // all the gateways share this machine, and each has a baseline to compress
 	}
 	settled := func(g hub.Gateway) bool { return !g.Silent && g.Orders == 0 && g.Health.Queued == 0 }

@@ -41,7 +41,7 @@ func (s *simulatedSite) Offer(*agent.Network, string) (control.Decision, error) 
 func (s *simulatedSite) api() http.Handler {
 	api := new(control.Mux)
 	control.GetStatus.Serve(api, func(context.Context, control.None) (control.Status, error) {
-		return control.Status{Mode: policy.Enforce}, nil
+		return control.Status{Mode: policy.Enforce, ConfiguredMode: policy.Enforce}, nil
 	})
 	control.ListAlerts.Serve(api, func(context.Context, control.AlertQuery) (list control.AlertList, _ error) {
 		for i := range 20 {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"iter"
 	"math/rand/v2"
 	"net/netip"
@@ -77,27 +78,37 @@ func blockedShare(model *policy.Model, w record.Window, label record.Label) floa
 }
 
 // BenchmarkFleetTransfer plays the demo's story on other seeds, one an iteration.
-// The control is a pooled network that has had no verdict.
+// The control is a pooled network that has had no verdict. In the fleet of 100,
+// the other 98 share copies of the two baselines.
 func BenchmarkFleetTransfer(b *testing.B) {
 	sums, seed := map[string]float64{}, uint64(100)
 	for b.Loop() {
 		seed += 10
 		gas, water := gasPipeline.train(b, seed), waterworks.train(b, seed)
 		sites := []learner.Site{{Baseline: learner.Baseline(gas.Model, gas.Memory)}, {Baseline: learner.Baseline(water.Model, water.Memory)}}
-		offer := func() (*policy.Model, learner.Decision) {
-			pooled, err := learner.Pool(b.Context(), len(sites), func(i int) learner.Site { return sites[i] }, learner.DefaultSettings())
+		offer := func(gateways int) (*policy.Model, learner.Decision) {
+			pooled, err := learner.Pool(b.Context(), gateways, func(i int) learner.Site {
+				if i >= len(sites) {
+					return learner.Site{Baseline: sites[i%2].Baseline}
+				}
+				return sites[i]
+			}, learner.DefaultSettings())
 			must(b, err)
 			return learner.Try(water.Model, water.Memory, nil, pooled.Network)
 		}
-		untaught, _ := offer()
+		untaught, _ := offer(2)
 		lesson := learner.Lesson{ID: 1, Kind: "missed", Window: gasPipeline.swing(seed + 1)}
 		sites[0].Lessons = append(sites[0].Lessons, lesson.Examples(gas.Model.Profile, rand.New(rand.NewPCG(1, 0))))
-		taught, decision := offer()
-		if decision.Accepted {
-			sums["first-offer-adopted-%"] += 100
+		models := map[string]*policy.Model{"before": water.Model, "control": untaught}
+		for _, gateways := range []int{2, 100} {
+			name := fmt.Sprint("fleet", gateways)
+			var decision learner.Decision
+			if models[name], decision = offer(gateways); decision.Accepted {
+				sums[name+"-adopted-%"] += 100
+			}
 		}
 		attack, normal := waterworks.swing(seed+2), waterworks.traffic(seed+3, 25_000)
-		for name, model := range map[string]*policy.Model{"before": water.Model, "control": untaught, "after": taught} {
+		for name, model := range models {
 			sums[name+"-blocked-%"] += blockedShare(model, attack, record.Attack)
 			sums[name+"-false-per-100k"] += 1000 * blockedShare(model, normal, record.Normal)
 		}

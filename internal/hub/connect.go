@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats.go"
@@ -87,7 +88,8 @@ func (h *Hub) logRefusedSignIn(message *nats.Msg) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, g := range h.gateways {
-		if g.User == claims.Subject && g.revoked() {
+		if g.User == claims.Subject && g.revoked() && time.Since(g.refused) > time.Hour { // it keeps trying
+			g.refused = time.Now()
 			h.noisy.Warn("refused a revoked gateway", "gateway", g.Name, "from", event.Client.Host)
 		}
 	}

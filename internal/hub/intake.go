@@ -25,6 +25,7 @@ const (
 type gateway struct {
 	Enrolment
 	seen     time.Time
+	refused  time.Time // when that was last logged, once it is revoked
 	health   fleet.Health
 	alerts   fleet.Alerts
 	baseline []byte

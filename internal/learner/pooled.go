@@ -17,8 +17,8 @@ const (
 	pooledRows       = 200_000
 	pooledLessonRows = 4000
 	pooledSteps      = 12_000
-	// An attack lesson weighs up to lessonShare of one site's whole baseline,
-	// and all lessons together no more than lessonsShare of all baselines.
+	// Against its site's baseline, a lesson weighs up to lessonShare, and all of
+	// that site's together up to lessonsShare.
 	lessonShare  = 0.01
 	lessonsShare = 0.05
 	// A site can raise its threshold to suit a network that alerts too readily,
@@ -59,21 +59,25 @@ type Pooled struct {
 func Pool(ctx context.Context, sites int, read func(i int) Site, s Settings) (*Pooled, error) {
 	random := rand.New(rand.NewPCG(s.Agent.Seed, uint64(sites)))
 	var course, lessons experience
+	teachers := 0
 	for i := range sites {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		site := read(i)
 		course.addShare(&site.Baseline, siteRows, pooledRows/sites, random)
+		teachers += min(len(site.Lessons), 1)
 		each := siteRows * min(lessonShare, lessonsShare/float64(len(site.Lessons)))
-		for i := range site.Lessons {
-			lessons.addShare(&site.Lessons[i], each, max(1, maxLessonRows/sites/len(site.Lessons)), random)
+		for _, lesson := range site.Lessons {
+			lessons.addShare(&lesson, min(each, float64(lesson.Weight())), max(1, maxLessonRows/sites/len(site.Lessons)), random)
 		}
 	}
 	if len(course.Attack) == 0 {
 		return nil, errors.New("no site has shared its baseline yet")
 	}
 	taught := lessons.examples()
+	// What few sites have seen must not drown in the baselines of many.
+	taught.Scale(max(1, float32(sites)/float32(max(teachers, 2))))
 	course.addAll(&taught)
 
 	for row, attack := range course.Attack {
