@@ -7,6 +7,7 @@ import (
 
 	"icsdqn/internal/access"
 	"icsdqn/internal/events"
+	"icsdqn/internal/yamldoc"
 )
 
 // Appliance is how people and other systems watch a gateway.
@@ -24,7 +25,7 @@ func (a *Appliance) setConsole(file string) setter {
 		"key":         value(&c.Key, nearby),
 	}
 	return func(n *yaml.Node) error {
-		if err := section.set(n); err != nil || isEmpty(n) {
+		if err := section.set(n); err != nil || yamldoc.IsEmpty(n) {
 			return err
 		}
 		err := errors.New("the console has no address; add listen: 127.0.0.1:8502")

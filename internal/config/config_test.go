@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -204,15 +203,10 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 }
 
 func TestFileLimits(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
-	for i := range 9 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
-	}
 	wantRefusals(t, loadSettings, map[string]string{
-		bomb:                               "*aliases stand for too much",
-		"devices: &self [*self]":           "*nested too deeply",
-		strings.Repeat("[", 100_000):       "*depth",
-		strings.Repeat("#", maxFileSize+1): "the file is larger than 16 MiB",
+		"devices: &self [*self]":    "*nested too deeply",
+		strings.Repeat("#", 17<<20): "the file is larger than 16 MiB",
+		"data: ~/plant":             "line 1: *write the path in full",
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/yamldoc"
 )
 
 func (c *Config) setFleet(file string) setter {
@@ -22,7 +23,7 @@ func (c *Config) setFleet(file string) setter {
 	}
 	return func(n *yaml.Node) error {
 		switch err := section.set(n); {
-		case err != nil || isEmpty(n):
+		case err != nil || yamldoc.IsEmpty(n):
 			return err
 		case len(s.URLs) == 0:
 			return errorAt(n, "the fleet has no hub; add its address, such as hub: hub.example:4222")

@@ -208,8 +208,13 @@ func points(s string) (record.Span, error) {
 		err = fmt.Errorf("%s %d may count from %d, as manuals do; if so write %[1]s %[4]d, and if it is the address on the wire, %[1]s 0x%[2]X",
 			match[1], r.First, base, r.First-base)
 	}
+	if span.Table == record.Coils && r.First > 0 && coilInManuals.MatchString(match[2]) {
+		err = fmt.Errorf("coil %05d may count from 00001, as manuals do; if so write coil %d, and if it is the address on the wire, coil %[1]d", r.First, r.First-1)
+	}
 	return span, err
 }
+
+var coilInManuals = regexp.MustCompile(`^0\d{4}`)
 
 // asInManuals reports whether a span starts at what looks like a manual's
 // number for it, and where those numbers begin.
@@ -221,12 +226,12 @@ func asInManuals(s record.Span) (base uint32, ok bool) {
 // numbers takes one number, or a range such as 3-5.
 func numbers(low, high int) func(string) (policy.Range, error) {
 	return func(s string) (policy.Range, error) {
-		from, to, isRange := strings.Cut(strings.ReplaceAll(s, " ", ""), "-")
+		from, to, isRange := strings.Cut(strings.Replace(s, "–", "-", 1), "-") // word processors lengthen the dash
 		if !isRange {
 			to = from
 		}
-		first, badFirst := integer(low, high)(from)
-		last, badLast := integer(low, high)(to)
+		first, badFirst := integer(low, high)(strings.TrimSpace(from))
+		last, badLast := integer(low, high)(strings.TrimSpace(to))
 		if badFirst != nil || badLast != nil || first > last {
 			return policy.Range{}, fmt.Errorf("%.40q is not a number from %d to %d, or a rising range of them; put several in a list, such as [1, 3-5]", s, low, high)
 		}

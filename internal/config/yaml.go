@@ -1,10 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -15,13 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"icsdqn/internal/input"
-)
-
-const (
-	maxFileSize = 16 << 20
-	// maxNodes counts an alias as all that it stands for.
-	maxNodes = 2_000_000
-	maxDepth = 16
+	"icsdqn/internal/yamldoc"
 )
 
 // A setter checks one YAML value and stores it.
@@ -44,58 +36,21 @@ func readFile(path string, set setter) error {
 		return err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	text, err := yamldoc.Read(f)
 	if err != nil {
 		return input.Explain(f.Name, err)
 	}
-	if len(text) > maxFileSize {
-		return fmt.Errorf("%s: the file is larger than %d MiB; check that it is the right one", f.Name, maxFileSize>>20)
+	root, err := yamldoc.Parse(text)
+	if err == nil {
+		err = set(root)
 	}
-	var mistake lineError
-	if err = decode(string(text), set); errors.As(err, &mistake) {
+	if mistake, ok := errors.AsType[lineError](err); ok {
 		return fmt.Errorf("%s: line %d: %w", f.Name, mistake.line, mistake.error)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", f.Name, err)
 	}
 	return nil
 }
-
-func decode(text string, set setter) error {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
-	for found := false; ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return set(root)
-		case err != nil:
-			return fmt.Errorf("%s; the file must be YAML in UTF-8, indented with spaces", strings.TrimPrefix(err.Error(), "yaml: "))
-		case isEmpty(document.Content[0]):
-			continue
-		case found:
-			return errorAt(&document, "a second document starts here; remove the ---")
-		}
-		budget := maxNodes
-		if root, found = document.Content[0], true; !expandAliases(root, 0, &budget) {
-			return errors.New("the file is nested too deeply, or its aliases stand for too much; write the values out")
-		}
-	}
-}
-
-func expandAliases(n *yaml.Node, depth int, budget *int) bool {
-	if *budget -= len(n.Content); *budget < 0 || depth > maxDepth {
-		return false
-	}
-	for i, child := range n.Content {
-		n.Content[i] = cmp.Or(child.Alias, child)
-		if !expandAliases(n.Content[i], depth+1, budget) {
-			return false
-		}
-	}
-	return true
-}
-
-func isEmpty(n *yaml.Node) bool { return n.Tag == "!!null" }
 
 // canonical makes "Per client", "per-client" and "per_client" one word.
 var canonical = func() func(string) string {
@@ -108,7 +63,7 @@ type keys map[string]setter
 
 func (k keys) set(n *yaml.Node) error {
 	names := func() string { return strings.Join(slices.Sorted(maps.Keys(k)), ", ") }
-	if n.Kind != yaml.MappingNode && !isEmpty(n) {
+	if n.Kind != yaml.MappingNode && !yamldoc.IsEmpty(n) {
 		return errorAt(n, "expected lines of key: value, with keys from %s", names())
 	}
 	seen := map[string]bool{}
@@ -131,7 +86,7 @@ func (k keys) set(n *yaml.Node) error {
 // each is a list. One item may stand alone, without brackets.
 func each(set setter) setter {
 	return func(n *yaml.Node) error {
-		if n.Kind != yaml.SequenceNode && !isEmpty(n) {
+		if n.Kind != yaml.SequenceNode && !yamldoc.IsEmpty(n) {
 			return set(n)
 		}
 		for _, item := range n.Content {
@@ -150,7 +105,7 @@ func value[T any](into *T, parse func(string) (T, error)) setter {
 		if n.Kind != yaml.ScalarNode {
 			return errorAt(n, "expected one value here; put it in quotes if it has brackets or ends in a colon")
 		}
-		if isEmpty(n) || text == "" {
+		if yamldoc.IsEmpty(n) || text == "" {
 			return errorAt(n, "the value is missing; give one, or remove the line")
 		}
 		if *into, err = parse(text); err != nil {
@@ -181,6 +136,9 @@ func pathFrom(file string) func(string) (string, error) {
 	return func(path string) (string, error) {
 		if filepath.IsAbs(path) {
 			return path, nil
+		}
+		if strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$") {
+			return "", fmt.Errorf("%.60q is for a shell to expand; write the path in full", path)
 		}
 		return filepath.Join(filepath.Dir(file), path), nil
 	}

@@ -111,7 +111,7 @@ func TestRefusals(t *testing.T) {
 		"points:\n":                                "no points",
 		"name,reference\n":                         "no points",
 		"points: [\n":                              "line 1",
-		first + "---\n" + first:                    "more after the first",
+		first + "---\n" + first:                    "a second document",
 		first + "points: []":                       `line 3: key "points"`,
 		first + "scale: 2":                         `line 3: key "scale"`,
 		first + "- level":                          "line 3: a point is a set of keys",

@@ -1,40 +1,37 @@
 package pointmap
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"icsdqn/internal/yamldoc"
 )
 
 // shared are the fields that may stand beside "points", for all of them.
 var shared = []field{device, unitID, wordOrder}
 
-func readYAML(m *pointMap, text []byte) error {
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); err != nil {
-		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		return fmt.Errorf("%s: %s; check the YAML's quotes, and use plain spaces, not tabs or no-break spaces", m.file, cause)
-	}
-	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
-		return fmt.Errorf("%s: there is more after the first YAML document; put all points in one list", m.file)
-	}
+// maxValueBytes keeps a value short that every point may share.
+const maxValueBytes = utf8.UTFMax * MaxTextLength
 
-	list, common := document.Content[0], entry{}
+func readYAML(m *pointMap, text []byte) error {
+	list, err := yamldoc.Parse(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", m.file, err)
+	}
+	var common entry
 	if list.Kind == yaml.MappingNode {
-		var err error
 		if list, err = m.readTop(list, &common); err != nil {
 			return err
 		}
 	}
-	if list.Kind != yaml.SequenceNode && list.Tag != "!!null" {
+	if list.Kind != yaml.SequenceNode && !yamldoc.IsEmpty(list) {
 		return m.errorAt(list.Line, errors.New("this is not a list of points; start each with '- ', under 'points:'"))
 	}
 	for _, item := range list.Content {
@@ -77,17 +74,17 @@ func (m *pointMap) readKeys(pairs []*yaml.Node, e *entry) error {
 	var seen fieldSet
 	for pair := range slices.Chunk(pairs, 2) {
 		key, value := pair[0], pair[1]
-		if value.Alias != nil {
-			value = value.Alias
-		}
 		f, err := seen.add("key", key.Value)
 		if err == nil && value.Kind != yaml.ScalarNode {
 			err = fmt.Errorf("%s takes a single value; put quotes around text that has brackets", f)
 		}
+		if err == nil && f != note && len(value.Value) > maxValueBytes {
+			err = fmt.Errorf("%s is longer than %d characters; move the rest to a note", f, MaxTextLength)
+		}
 		if err != nil {
 			return m.errorAt(key.Line, err)
 		}
-		if value.Tag != "!!null" {
+		if !yamldoc.IsEmpty(value) {
 			e.text[f] = strings.TrimSpace(value.Value)
 		}
 	}
