@@ -79,12 +79,26 @@ func TestARelationThatStaysBrokenFallsSilent(t *testing.T) {
 	}
 }
 
-func TestRelationsCanBeDroppedAndAreChecked(t *testing.T) {
-	profile := stationProfile(t)
-	profile.Blocks[0].unrelate(pressure)
-	if broken := forgeStation(profile, pressure, 40, 300, 340, 400); slices.Contains(broken, true) {
-		t.Error("a dropped relation is still in force")
+func TestANormalVerdictDropsTheRelationsThatItBreaks(t *testing.T) {
+	profile, random := stationProfile(t), rand.New(rand.NewPCG(3, 3))
+	var lesson record.Window
+	for i := range 80 {
+		values, label := station(stationBaseline+i, random), record.Unlabelled
+		if i >= 40 {
+			values[pressure], label = values[pressure]+40, record.Normal
+		}
+		lesson.Append(message(stationBaseline+i, false, 0, values...), label)
 	}
+	amended, _ := profile.Amend([]record.Window{lesson}, nil)
+	if broken := forgeStation(amended, pressure, 40, 300, 340, 400); slices.Contains(broken, true) {
+		t.Errorf("what was declared normal breaks a relation at %v", indexes(broken))
+	}
+	if !slices.Contains(forgeStation(profile, pressure, 40, 300, 340, 400), true) {
+		t.Error("the verdict changed the profile that it was applied to")
+	}
+}
+
+func TestDamagedRelationsAreRefused(t *testing.T) {
 	for name, damage := range map[string]func(*Web){
 		"address": func(w *Web) { w.Addresses[0] = 99 },
 		"term":    func(w *Web) { w.Relations[0].Terms[0].Index = 99 },
