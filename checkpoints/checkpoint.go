@@ -14,6 +14,7 @@ import (
 	"icsdqn/agent"
 	"icsdqn/classifier"
 	"icsdqn/features"
+	"icsdqn/internal/input"
 	"icsdqn/policy"
 	"icsdqn/record"
 	"icsdqn/statemonitor"
@@ -165,6 +166,9 @@ func fromSections(sections []section) (*Checkpoint, error) {
 		if i < 0 {
 			// Skipping it would silently drop a protection.
 			return nil, needsNewer(fmt.Sprintf("has a section %q", s.name))
+		}
+		if input.Hollow(s.data) {
+			return nil, errDamaged
 		}
 		if err := parts[i].decode(c, s.data); err != nil {
 			return nil, fmt.Errorf("the checkpoint's %s cannot be used: %w; train a new one", s.name, err)

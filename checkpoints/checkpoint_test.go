@@ -5,10 +5,12 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -171,25 +173,59 @@ func TestSaveReplacesOnlyFiles(t *testing.T) {
 	}
 }
 
-// FuzzSections goes behind the checksum, which anyone can compute: what splits
+func TestHollowSectionsAreRefusedUndecoded(t *testing.T) {
+	nothings := strings.Repeat("{},", 1_000_000) + "{}"
+	var memory bytes.Buffer
+	zipped := gzip.NewWriter(&memory)
+	_, err := zipped.Write([]byte(`{"Guard":{"Rows":[` + nothings + "]}}"))
+	must(t, errors.Join(err, zipped.Close()))
+	for _, s := range []section{{"profile", []byte(`{"Blocks":[{"Points":[` + nothings + "]}]}")}, {"memory", memory.Bytes()}} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := fromSections([]section{s})
+		runtime.ReadMemStats(&after)
+		if taken := after.TotalAlloc - before.TotalAlloc; err == nil || taken > 30<<20 {
+			t.Errorf("%s: took %d MB, and gave %v", s.name, taken>>20, err)
+		}
+	}
+}
+
+func bodyOf(file []byte) []byte { return file[headerSize : len(file)-sha256.Size] }
+
+// checkSections goes behind the checksum, which anyone can compute: what splits
 // must pack to the same bytes, and what loads must judge without a panic.
-func FuzzSections(f *testing.F) {
-	body := func(file []byte) []byte { return file[headerSize : len(file)-sha256.Size] }
-	f.Add(body(edited(f, slices.Clone)))
-	f.Add([]byte("\x04pool\x01\x00\x00\x00x"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		sections, err := split(data)
-		if err != nil {
-			return
+func checkSections(t *testing.T, data []byte) {
+	sections, err := split(data)
+	if err != nil {
+		return
+	}
+	if file, err := pack(sections); err != nil || !bytes.Equal(bodyOf(file), data) {
+		t.Fatalf("packed to other bytes: %v", err)
+	}
+	if c, err := fromSections(sections); err == nil && c.Model != nil {
+		engine := policy.NewEngine(c.Model, policy.Enforce)
+		for r := range traffic(2).Records() {
+			engine.Judge(r).Reason(r)
 		}
-		if file, err := pack(sections); err != nil || !bytes.Equal(body(file), data) {
-			t.Fatalf("packed to other bytes: %v", err)
-		}
-		if c, err := fromSections(sections); err == nil && c.Model != nil {
-			engine := policy.NewEngine(c.Model, policy.Enforce)
-			for r := range traffic(2).Records() {
-				engine.Judge(r).Reason(r)
+	}
+}
+
+func TestMutatedProfiles(t *testing.T) {
+	random, whole := rand.New(rand.NewPCG(1, 2)), bodyOf(edited(t, slices.Clone))
+	profile := whole[:bytes.Index(whole, []byte("\x07network"))]
+	for range 200 {
+		data := slices.Clone(whole)
+		for range len(profile) / 20 {
+			if i := random.IntN(len(profile)); data[i]-'0' <= 9 {
+				data[i] = "-0123456789"[random.IntN(11)]
 			}
 		}
-	})
+		checkSections(t, data)
+	}
+}
+
+func FuzzSections(f *testing.F) {
+	f.Add(bodyOf(edited(f, slices.Clone)))
+	f.Add([]byte("\x04pool\x01\x00\x00\x00x"))
+	f.Fuzz(checkSections)
 }

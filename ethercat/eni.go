@@ -88,7 +88,8 @@ func (b *eniBytes) UnmarshalText(text []byte) (err error) {
 // Tools disagree on what the file's offsets into the process image count from.
 // Its start-up commands are what the slaves receive, so those are played instead.
 func ReadENI(r io.Reader) (*Layout, error) {
-	decoder := xml.NewDecoder(transform.NewReader(&limitedText{Reader: r}, unicode.BOMOverride(transform.Nop)))
+	text := &limitedText{Reader: r}
+	decoder := xml.NewDecoder(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 	decoder.CharsetReader = func(name string, text io.Reader) (io.Reader, error) {
 		encoding, err := ianaindex.IANA.Encoding(name)
 		if encoding == nil || strings.HasPrefix(strings.ToLower(name), "utf") {
@@ -97,7 +98,7 @@ func ReadENI(r io.Reader) (*Layout, error) {
 		return encoding.NewDecoder().Reader(text), nil
 	}
 	var file eniFile
-	err := xml.NewTokenDecoder(&limitedTokens{Decoder: decoder}).Decode(&file)
+	err := xml.NewTokenDecoder(&limitedTokens{Decoder: decoder, text: text}).Decode(&file)
 	if limit, ok := errors.AsType[eniLimit](err); ok {
 		return nil, limit
 	} else if errors.Is(err, io.EOF) {

@@ -11,6 +11,8 @@ const (
 	maxENISize     = 64 << 20
 	maxENIDepth    = 64
 	maxENIElements = 2_000_000
+	// maxENIToken bounds one tag, whose attributes take 30 times their size in memory.
+	maxENIToken = 4 << 20
 	// maxListed is the PDOs of a sync manager, and the entries of a PDO, that CoE can count.
 	maxListed = 255
 )
@@ -27,7 +29,7 @@ func beyond(limit int, what string) error {
 // limitedText fails where an io.LimitedReader would pretend that the file ends.
 type limitedText struct {
 	io.Reader
-	read int
+	read, sinceToken int
 }
 
 func (l *limitedText) Read(p []byte) (int, error) {
@@ -35,17 +37,22 @@ func (l *limitedText) Read(p []byte) (int, error) {
 	if l.read += n; l.read > maxENISize {
 		return 0, beyond(maxENISize>>20, "MB")
 	}
+	if l.sinceToken += n; l.sinceToken > maxENIToken {
+		return 0, beyond(maxENIToken>>20, "MB in one tag or text")
+	}
 	return n, err
 }
 
 // limitedTokens stops a file before its elements have taken up memory.
 type limitedTokens struct {
 	*xml.Decoder
+	text                    *limitedText
 	depth, elements, slaves int
 }
 
 func (l *limitedTokens) Token() (xml.Token, error) {
 	token, err := l.Decoder.Token()
+	l.text.sinceToken = 0
 	switch element := token.(type) {
 	case xml.ProcInst:
 		return xml.Comment(nil), err // its encoding has been applied, and must not be again

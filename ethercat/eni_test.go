@@ -99,6 +99,7 @@ func TestENIRefusals(t *testing.T) {
 		"invalid character entity":   changed("Terminal", "&secret;"),
 		"more than 255 PDOs":         changed("<Sm2>", "<Sm2>"+strings.Repeat("<Pdo>1</Pdo>", 256)),
 		"more than 64 levels":        forever("<a>"),
+		"more than 4 MB in one tag":  forever("text"),
 		"more than 4096 slaves":      forever("<Slave/>"),
 		"more than 64 MB":            &limitedText{Reader: forever("<a/>"), read: maxENISize - 1000},
 		"not a readable ENI file (x": changed("UTF-8", "Klingon"),

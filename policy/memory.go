@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"icsdqn/features"
+	"icsdqn/internal/input"
 )
 
 // Memory is what a Model needs to go on learning once the traffic that it was
@@ -84,6 +85,8 @@ func (e *Examples) Valid(width int) bool {
 // maxMemoryBytes bounds a stored Memory once it is decompressed.
 const maxMemoryBytes = 256 << 20
 
+var errIncomplete = errors.New("its examples are incomplete")
+
 type storedMemory struct {
 	Baseline         []byte `json:",omitempty"`
 	Rehearsal, Guard Examples
@@ -110,16 +113,26 @@ func (m *Memory) UnmarshalBinary(data []byte) error {
 	if err != nil {
 		return err
 	}
+	text, err := io.ReadAll(io.LimitReader(unzipped, min(maxMemoryBytes, input.MostUnpacked(int64(len(data))))))
+	if err != nil {
+		return err
+	}
+	if input.Hollow(text) {
+		return errIncomplete
+	}
 	var stored storedMemory
-	if err := json.NewDecoder(io.LimitReader(unzipped, maxMemoryBytes)).Decode(&stored); err != nil {
+	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
 	*m = Memory{Rehearsal: stored.Rehearsal, Guard: stored.Guard, Threshold: stored.Threshold}
 	if width := m.Rehearsal.Width; !m.Rehearsal.Valid(width) || !m.Guard.Valid(width) {
-		return errors.New("its examples are incomplete")
+		return errIncomplete
 	}
 	if stored.Baseline == nil {
 		return nil
+	}
+	if input.Hollow(stored.Baseline) {
+		return errIncomplete
 	}
 	m.Baseline = new(features.Profile)
 	return m.Baseline.UnmarshalBinary(stored.Baseline)

@@ -158,6 +158,11 @@ func (f *finder) findJoints() error {
 	for _, family := range families {
 		positions, velocities := numbered(f.names, family.position), numbered(f.names, family.velocity)
 		first := len(f.positions) == 0
+		if first && len(f.Joints) == 0 {
+			if err := f.checkNumbering(family.position, positions); err != nil {
+				return err
+			}
+		}
 		for _, n := range slices.Sorted(maps.Keys(positions)) {
 			col := positions[n]
 			if first {
@@ -186,6 +191,22 @@ func (f *finder) findJoints() error {
 			return err
 		}
 		f.positions = append(f.positions, col)
+	}
+	return nil
+}
+
+// checkNumbering refuses a header by which a joint would go unwatched.
+func (f *finder) checkNumbering(pattern *regexp.Regexp, positions map[int]int) error {
+	numbers, used := slices.Sorted(maps.Keys(positions)), slices.Collect(maps.Values(positions))
+	for col, name := range f.names {
+		if pattern.MatchString(name) && !slices.Contains(used, col) {
+			return fmt.Errorf("column %.40q and a later one are the same joint; remove one, or choose with --joints", f.table.Title(col))
+		}
+	}
+	for i := 1; i < len(numbers); i++ {
+		if missing := numbers[i-1] + 1; numbers[i] != missing {
+			return fmt.Errorf("no column is joint %d; name it like %.40q, or choose with --joints", missing, f.table.Title(positions[missing-1]))
+		}
 	}
 	return nil
 }

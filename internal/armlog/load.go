@@ -15,8 +15,12 @@ import (
 	"icsdqn/statemonitor"
 )
 
-// MaxRows is how many rows Load holds in memory: over five hours at 1 kHz.
-const MaxRows = 20_000_000
+// Limits on what Load holds in memory: over five hours of seven joints at 1 kHz.
+const (
+	MaxRows   = 20_000_000
+	maxValues = MaxRows * 2 * 7
+	maxRuns   = 100_000
+)
 
 // A Recording is one run of a log. A new one starts where the run column
 // changes or time runs backwards.
@@ -41,9 +45,9 @@ func Load(paths []string, o Options, task *statemonitor.Task) ([]Recording, erro
 }
 
 type loader struct {
-	task         *statemonitor.Task
-	recordings   []Recording
-	joints, rows int
+	task                 *statemonitor.Task
+	recordings           []Recording
+	joints, rows, values int
 }
 
 func (l *loader) load(path string, o Options) error {
@@ -62,10 +66,14 @@ func (l *loader) load(path string, o Options) error {
 	l.joints = r.Joints()
 	var last Row
 	return r.Each(func(row *Row) error {
-		if l.rows++; l.rows > MaxRows {
-			return fmt.Errorf("%s: the logs have over %d rows; a few hundred cycles are enough", f.Name, MaxRows)
+		l.values += len(row.Position) + len(row.Velocity)
+		if l.rows++; l.rows > MaxRows || l.values > maxValues {
+			return fmt.Errorf("%s: the logs have over %d rows or %d joint values; a few hundred cycles are enough", f.Name, MaxRows, maxValues)
 		}
 		if row.Number == 1 || row.Run != last.Run || row.Time < last.Time {
+			if len(l.recordings) == maxRuns {
+				return r.table.Errorf("time has run backwards, or the run has changed, %d times; sort the rows by run and time", maxRuns)
+			}
 			l.recordings = append(l.recordings, Recording{Name: row.Run})
 		}
 		rec := &l.recordings[len(l.recordings)-1]

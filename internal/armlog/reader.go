@@ -93,7 +93,7 @@ func (r *Reader) Each(visit func(*Row) error) error {
 
 // errSparse refuses a log in which every step is a gap, and nothing would be checked.
 func (r *Reader) errSparse() error {
-	return fmt.Errorf("%s: column %q must advance by less than %g s a row; if it does not count seconds, pass --time-unit ms, us or ns",
+	return fmt.Errorf("%s: column %q must advance by less than %g s a row; put the oldest row first, and if it does not count seconds, pass --time-unit ms, us or ns",
 		r.file, r.table.Title(r.time), statemonitor.MaxGap)
 }
 

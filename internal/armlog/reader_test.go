@@ -2,6 +2,7 @@ package armlog
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -69,6 +70,9 @@ func TestErrorsNameTheFix(t *testing.T) {
 		"time,q1,mode,bit_1,bit_2\n1,2,3,4,5\n":     `name it with --gripper, from "bit_1", "bit_2", or`,
 		"time,q1,gripper\n0,1,0\n50,1,0\n100,1,0\n": "pass --time-unit",
 		"time,q1,gripper\n0,1,0\n0.1,,0\n":          `line 3: "" in column "q1"`,
+		"time,q1,q2:,q3,gripper\n0,1,2,3,0\n":       `no column is joint 2; name it like "q1"`,
+		"time,q1 (deg),q1 (rad),gripper\n0,1,2,0\n": `"q1 (deg)" and a later one are the same joint`,
+		"time\tq1\tgripper\n0\t1,250\t0\n":          "could be a fraction or thousands",
 		"time,q1,gripper,state\n0,1,0,6\n":          "use 1 to 5, or describe the task with --task",
 
 		rosHeader + "1,1,a,b,c,0,0,0,0,0,0\n":                              `--gripper, from "a", "b", "c"`,
@@ -80,26 +84,51 @@ func TestErrorsNameTheFix(t *testing.T) {
 	}
 }
 
+func TestShuffledRowsAreRefused(t *testing.T) {
+	_, err := load(t.TempDir(), "time,q1,gripper\n"+strings.Repeat("0,1,0\n0.1,1,0\n", maxRuns+1), Options{})
+	if err == nil || !strings.Contains(err.Error(), "sort the rows") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // Whatever loads and can be labelled is read back the same from Write.
+func checkLoad(t *testing.T, dir, content string) {
+	recordings, err := load(dir, content, Options{})
+	if err == nil {
+		_, err = Label(recordings, statemonitor.HoldingUnknown)
+	}
+	if err != nil {
+		return
+	}
+	var written strings.Builder
+	if err := Write(&written, recordings); err != nil {
+		t.Fatal(err)
+	}
+	again, err := load(dir, written.String(), Options{TimeUnit: "s"})
+	if err != nil || len(again) != len(recordings) || fmt.Sprint(again[0].Run) != fmt.Sprint(recordings[0].Run) {
+		t.Errorf("wrote %v, read %v, %v", recordings, again, err)
+	}
+}
+
+const (
+	plainSeed = "time,q1,v1,gripper\n0,0,0,0\n0.2,1,5,0\n0.4,1,0,1\n0.6,2,5,1\n0.8,2,0,0\n1,0,-9,0\n"
+	rosSeed   = rosHeader + "1,1,a,b,grip,0,0,0,0,0,0\n"
+)
+
+func TestMutatedLogs(t *testing.T) {
+	random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
+	const syntax = ",;\t\n\".-e019 "
+	for _, seed := range []string{plainSeed, rosSeed} {
+		for range 200 {
+			i := random.IntN(len(seed) - 1)
+			checkLoad(t, dir, seed[:i]+string(syntax[random.IntN(len(syntax))])+seed[i+random.IntN(2):])
+		}
+	}
+}
+
 func FuzzLoad(f *testing.F) {
-	f.Add("time,q1,v1,gripper\n0,0,0,0\n0.2,1,5,0\n0.4,1,0,1\n0.6,2,5,1\n0.8,2,0,0\n1,0,-9,0\n")
-	f.Add(rosHeader + "1,1,a,b,grip,0,0,0,0,0,0\n")
+	f.Add(plainSeed)
+	f.Add(rosSeed)
 	dir := f.TempDir()
-	f.Fuzz(func(t *testing.T, content string) {
-		recordings, err := load(dir, content, Options{})
-		if err == nil {
-			_, err = Label(recordings, statemonitor.HoldingUnknown)
-		}
-		if err != nil {
-			return
-		}
-		var written strings.Builder
-		if err := Write(&written, recordings); err != nil {
-			t.Fatal(err)
-		}
-		again, err := load(dir, written.String(), Options{TimeUnit: "s"})
-		if err != nil || len(again) != len(recordings) || fmt.Sprint(again[0].Run) != fmt.Sprint(recordings[0].Run) {
-			t.Errorf("wrote %v, read %v, %v", recordings, again, err)
-		}
-	})
+	f.Fuzz(func(t *testing.T, content string) { checkLoad(t, dir, content) })
 }

@@ -268,10 +268,13 @@ func TestRefusals(t *testing.T) {
 	c := newTalk(client, server)
 	damaged := append(rawPcap(c.up(ask(1))), bytes.Repeat([]byte{0xFF}, 100)...)
 	endless := append(pcapngOf(nil), 0x99, 0, 0, 0, 0, 0, 0, 0x7F)
+	const emptyInterface = "\x01\x00\x00\x00\x14\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x14\x00\x00\x00"
+	header, one := pcapngOf(nil), pcapngOf([]layers.LinkType{layers.LinkTypeRaw}, c.up(ask(2)))
 	for want, file := range map[string][]byte{
-		"not a capture":         []byte("time,value\n"),
-		"damaged after frame 1": damaged,
-		"over 16 MiB":           append(endless, make([]byte, maxBlockSize+1<<20)...),
+		"interfaces and host names": slices.Concat(header, bytes.Repeat([]byte(emptyInterface), maxListed), one[len(header):]),
+		"not a capture":             []byte("time,value\n"),
+		"damaged after frame 1":     damaged,
+		"over 16 MiB":               append(endless, make([]byte, maxBlockSize+1<<20)...),
 	} {
 		if err := readAll(inMemory(file)).err; err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -81,6 +81,9 @@ func (r *packetReader) next(p *packet) error {
 		}
 		return r.cause(err, fmt.Sprintf("after frame %d", p.frame))
 	}
+	if ng, ok := r.packets.(*pcapgo.NgReader); ok && ng.NInterfaces()+ng.NNames() > maxListed {
+		return fmt.Errorf("the capture lists over %d interfaces and host names; save it again as pcap", maxListed)
+	}
 	p.frame++
 	p.time, p.link, p.data, p.snapped = info.Timestamp, r.link, data, info.CaptureLength < info.Length
 	if len(info.AncillaryData) > 0 {
@@ -103,6 +106,9 @@ func (r *packetReader) cause(err error, where string) error {
 // maxBlockSize bounds what is read in search of one packet, whatever length
 // the file claims for it.
 const maxBlockSize = 16 << 20
+
+// maxListed bounds what pcapgo keeps of a pcapng section until its end.
+const maxListed = 200_000
 
 var errBlockSize = errors.New("a block is over 16 MiB")
 

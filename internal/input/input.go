@@ -57,11 +57,13 @@ func (f *File) start() error {
 	f.Size = info.Size()
 	f.Reader = bufio.NewReaderSize(f.raw, bufferSize)
 	if head, _ := f.Peek(len(gzipMagic)); bytes.Equal(head, gzipMagic) {
-		unzipped, err := gzip.NewReader(f.Reader)
+		packed := f.Reader
+		unzipped, err := gzip.NewReader(packed)
 		if err != nil {
 			return err
 		}
-		f.Reader = bufio.NewReaderSize(unzipped, bufferSize)
+		taken := func() int64 { return f.Offset() - int64(packed.Buffered()) }
+		f.Reader = bufio.NewReaderSize(&bombGuard{Reader: unzipped, packed: taken}, bufferSize)
 	}
 	if _, err = f.Peek(1); errors.Is(err, io.EOF) {
 		return errors.New("the file is empty; check that it was saved or copied in full")

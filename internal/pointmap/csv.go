@@ -51,7 +51,7 @@ func readCSV(m *pointMap, text []byte) error {
 			return math.NaN(), nil
 		}
 		v, err := t.Number(columns[f])
-		if err != nil {
+		if err != nil || e.text[f] == "#N/A" { // a formula that failed, and not a limit left out
 			return 0, e.refuse(f, "is not a number, or could be read as two; write it without a unit or thousands separators, as in 1234.5")
 		}
 		return v, nil

@@ -31,7 +31,7 @@ var (
 // findDecimalMark looks for cells that can be read in one way only.
 func findDecimalMark(sample [][]string, separator rune) decimalMark {
 	const enough = 1000
-	points, commas := 0, 0
+	points, commas, doubtful := 0, 0, separator == ';'
 	for _, row := range sample {
 		for _, cell := range row {
 			if !strings.ContainsAny(cell, ".,") {
@@ -43,6 +43,8 @@ func findDecimalMark(sample [][]string, separator rune) decimalMark {
 				points++
 			case comma && !point:
 				commas++
+			case comma && separator != ',' && strings.Contains(cell, ","):
+				doubtful = true
 			}
 		}
 		if points+commas > enough {
@@ -52,7 +54,7 @@ func findDecimalMark(sample [][]string, separator rune) decimalMark {
 	switch {
 	case commas > 0 && points == 0:
 		return ','
-	case commas == 0 && (points > 0 || separator != ';'):
+	case commas == 0 && (points > 0 || !doubtful):
 		return '.'
 	}
 	return unknownMark

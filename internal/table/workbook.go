@@ -43,13 +43,14 @@ func openWorkbook(f *input.File, isHeader func([]string) bool) (*Reader, error) 
 	if err != nil || len(file) > MaxWorkbookBytes {
 		return nil, input.Explain(f.Name, cmp.Or(err, errLargeWorkbook))
 	}
-	book, err := excelize.OpenReader(bytes.NewReader(file), excelize.Options{UnzipSizeLimit: maxUnzippedBytes})
+	most := min(maxUnzippedBytes, input.MostUnpacked(int64(len(file))))
+	book, err := excelize.OpenReader(bytes.NewReader(file), excelize.Options{UnzipSizeLimit: most})
 	if book != nil {
 		defer book.Close()
 	}
 	if err != nil || len(book.GetSheetList()) == 0 {
-		return nil, fmt.Errorf("%s: not a whole xlsx workbook, or one that has a password or unpacks to over %d GB; save the table as CSV or as plain xlsx",
-			f.Name, maxUnzippedBytes>>30)
+		return nil, fmt.Errorf("%s: not a whole xlsx workbook, or one that has a password or unpacks to over %d MB; save the table as CSV or as plain xlsx",
+			f.Name, most>>20)
 	}
 	for _, sheet := range book.GetSheetList() {
 		if visible, _ := book.GetSheetVisible(sheet); !visible {
