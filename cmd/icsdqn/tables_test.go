@@ -41,6 +41,9 @@ func processTable(from, to int) []byte {
 }
 
 func TestTables(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains networks")
+	}
 	runScripts(t, "tables", func(env *testscript.Env) error {
 		capture, err := gasCapture(1, 10)
 		if err != nil {

@@ -11,6 +11,9 @@ import (
 )
 
 func TestEachNetworkGuardsLiveTraffic(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains networks")
+	}
 	for _, kind := range []agent.Kind{agent.ARN, agent.GRU, agent.MHASConv} {
 		t.Run(kind.String(), func(t *testing.T) {
 			settings := learner.DefaultSettings().Frugal()
