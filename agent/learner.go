@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -37,9 +38,14 @@ type graph struct {
 	parameters []gorgonia.ValueGrad
 }
 
+// building guards Gorgonia's globals: Grad writes to a constant that all graphs share.
+var building sync.Mutex
+
 // newGraph shares the states and targets that it is given, and the weights to
 // which the stages are bound.
 func newGraph(stages []stage, bound, states, targets []float32, f objective) (*graph, error) {
+	building.Lock()
+	defer building.Unlock()
 	g, outputs := gorgonia.NewGraph(), stages[len(stages)-1].outputs()
 	x := matrixNode(g, "states", states, len(states)*outputs/len(targets))
 	var weights gorgonia.Nodes

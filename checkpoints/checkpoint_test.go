@@ -210,16 +210,12 @@ func checkSections(t *testing.T, data []byte) {
 	}
 }
 
-func TestMutatedProfiles(t *testing.T) {
+func TestMutatedSections(t *testing.T) {
 	random, whole := rand.New(rand.NewPCG(1, 2)), bodyOf(edited(t, slices.Clone))
-	profile := whole[:bytes.Index(whole, []byte("\x07network"))]
+	headers := bytes.Index(whole, []byte("\x07network")) + 60 // the profile, and the network's shape
 	for range 200 {
 		data := slices.Clone(whole)
-		for range len(profile) / 20 {
-			if i := random.IntN(len(profile)); data[i]-'0' <= 9 {
-				data[i] = "-0123456789"[random.IntN(11)]
-			}
-		}
+		data[headers-1-random.IntN(1+random.IntN(headers))] = "\x00\x01\x7f\xff19"[random.IntN(6)]
 		checkSections(t, data)
 	}
 }

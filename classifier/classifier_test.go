@@ -1,6 +1,7 @@
 package classifier
 
 import (
+	"encoding/json"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"icsdqn/agent"
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -124,4 +126,29 @@ func TestAnAttackIsFlaggedEvenIfItsClassIsInDoubt(t *testing.T) {
 	if class, score := decide([]float32{0.375, 0.3, 0.325}); class != 2 || score != 0.25 {
 		t.Errorf("class %d, score %v", class, score)
 	}
+}
+
+// FuzzPreprocessor demands that a stored model which is accepted can judge.
+func FuzzPreprocessor(f *testing.F) {
+	taught := flows(40, 1)
+	trained, err := Train(f.Context(), taught, Settings{Seed: 1}, nil)
+	if err != nil {
+		f.Fatal(err)
+	}
+	model := *trained.Model
+	model.Preprocessor.Donors = model.Preprocessor.Donors[:2*len(model.Preprocessor.Inputs)]
+	seed, _ := json.Marshal(model.Preprocessor) // it holds only numbers
+	testenv.AddMutants(f, seed)
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		m := Model{model.Classes, new(Preprocessor), model.Network}
+		if json.Unmarshal(stored, m.Preprocessor) != nil || m.Check(taught.Schema) != nil {
+			return
+		}
+		judge := m.NewJudge()
+		for _, row := range [][]float64{{5, 1, 0.5}, {nan, 0, nan}, {1e300, 7, -1}} {
+			if v := judge.Judge(&record.Record{Values: row}); v.Alert != (v.Class != nil) {
+				t.Errorf("%v gave %+v", row, v)
+			}
+		}
+	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -261,7 +262,7 @@ func TestProfileSurvivesEncoding(t *testing.T) {
 
 func FuzzProfile(f *testing.F) {
 	seed, _ := learn(f, baseline(500, true, setpoints)).MarshalBinary()
-	f.Add(seed)
+	testenv.AddMutants(f, seed)
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		if p := new(Profile); p.UnmarshalBinary(data) == nil {
 			tracker := NewTracker(p)

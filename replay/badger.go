@@ -77,7 +77,8 @@ func removeEmptyLogs(dir string) error {
 }
 
 // tryTables opens each table. Badger does that on goroutines of its own, where
-// a panic would end the process.
+// a panic would end the process. It also checks every block, since Badger's
+// iterators and compactions take a damaged one for the end of its table.
 func tryTables(settings badger.Options) error {
 	f, err := os.Open(filepath.Join(settings.Dir, badger.ManifestFilename))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,7 +100,7 @@ func tryTables(settings badger.Options) error {
 		if err != nil {
 			return err
 		}
-		if err := t.Close(-1); err != nil {
+		if err := errors.Join(t.VerifyChecksum(), t.Close(-1)); err != nil {
 			return err
 		}
 	}

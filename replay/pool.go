@@ -184,7 +184,8 @@ func (p *Pool) Status() Status {
 // Trouble returns why Records cannot be stored just now, or nil.
 func (p *Pool) Trouble() error { return *p.trouble.Load() }
 
-// Flush waits until every Record added so far is shed or synced to disk.
+// Flush waits until every Record added so far is shed or stored. Badger syncs
+// only its newest memtable, so a power cut can still lose one that has just filled.
 func (p *Pool) Flush() error {
 	result := make(chan error)
 	select {

@@ -236,6 +236,7 @@ func TestDamagedPoolIsSetAside(t *testing.T) {
 		"*.sst":    func(b []byte) []byte { return b[:len(b)/2] },
 		"0*1.sst":  func(b []byte) []byte { return make([]byte, len(b)) },
 		"00*.sst":  func([]byte) []byte { return nil },
+		"0*.sst":   func(b []byte) []byte { b[len(b)/2]++; return b },
 		"MANIFEST": func(b []byte) []byte { return b[3:] },
 	} {
 		dir := t.TempDir()

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	. "icsdqn/statemonitor"
 )
 
@@ -278,8 +279,8 @@ func TestStoredModelJudgesTheSame(t *testing.T) {
 }
 
 func FuzzStoredModel(f *testing.F) {
-	f.Add([]byte(`{"version":1,"task":{"states":["a","b"],"tree":[{"left":[1],"right":[2]}],"transitions":[[1,2]]},` +
-		`"limits":[{"max":1,"speed":1,"acceleration":1}],"scales":[{"span":1,"speed":1}],"patience":[[1,1],[1,1]],"entry":[0,0],` +
+	testenv.AddMutants(f, []byte(`{"version":1,"task":{"states":["a","b"],"tree":[{"left":[1],"right":[2]}],"transitions":[[1,2]]},`+
+		`"limits":[{"max":1,"speed":1,"acceleration":1}],"scales":[{"span":1,"speed":1}],"patience":[[1,1],[1,1]],"entry":[0,0],`+
 		`"machines":[{"gamma":1,"vectors":[[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0]],"weights":[1]}]}`))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		var model Model

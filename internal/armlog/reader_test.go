@@ -2,12 +2,12 @@ package armlog
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"icsdqn/internal/testenv"
 	"icsdqn/statemonitor"
 )
 
@@ -115,20 +115,9 @@ const (
 	rosSeed   = rosHeader + "1,1,a,b,grip,0,0,0,0,0,0\n"
 )
 
-func TestMutatedLogs(t *testing.T) {
-	random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
-	const syntax = ",;\t\n\".-e019 "
-	for _, seed := range []string{plainSeed, rosSeed} {
-		for range 200 {
-			i := random.IntN(len(seed) - 1)
-			checkLoad(t, dir, seed[:i]+string(syntax[random.IntN(len(syntax))])+seed[i+random.IntN(2):])
-		}
-	}
-}
-
 func FuzzLoad(f *testing.F) {
-	f.Add(plainSeed)
-	f.Add(rosSeed)
+	testenv.AddMutants(f, plainSeed)
+	testenv.AddMutants(f, rosSeed)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content string) { checkLoad(t, dir, content) })
 }

@@ -1,7 +1,6 @@
 package armlog
 
 import (
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"icsdqn/internal/testenv"
 	"icsdqn/statemonitor"
 )
 
@@ -51,17 +51,8 @@ func TestTaskRefusals(t *testing.T) {
 	}
 }
 
-func TestMutatedTasks(t *testing.T) {
-	random, dir := rand.New(rand.NewPCG(1, 2)), t.TempDir()
-	const syntax = " \n:-[]{},&*0123x"
-	for range 500 {
-		i := random.IntN(len(twoStates) - 3)
-		_, _ = loadTask(t, dir, twoStates[:i]+string(syntax[random.IntN(len(syntax))])+twoStates[i+random.IntN(4):])
-	}
-}
-
 func FuzzTask(f *testing.F) {
-	f.Add(twoStates)
+	testenv.AddMutants(f, twoStates)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) { _, _ = loadTask(t, dir, text) })
 }

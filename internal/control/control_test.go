@@ -6,11 +6,14 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"icsdqn/internal/testenv"
 )
 
 type sample struct {
@@ -93,4 +96,21 @@ func TestRefusesWhatItCannotRead(t *testing.T) {
 			t.Errorf("%+v gave %d %s", c, answer.Code, answer.Body)
 		}
 	}
+}
+
+func FuzzQuery(f *testing.F) {
+	testenv.AddMutants(f, "text=a+b&number=12&flag=true&addr=192.0.2.1&time=2030-01-31T18:00:00Z")
+	f.Fuzz(func(t *testing.T, text string) {
+		var first, second sample
+		query, err := url.ParseQuery(text)
+		if err != nil || decodeQuery(query, &first) != nil {
+			return
+		}
+		if query, err = encodeQuery(&first); err != nil {
+			return // JSON is stricter about a time's zone
+		}
+		if err := decodeQuery(query, &second); err != nil || second.Number != first.Number || second.Flag != first.Flag || !second.Time.Equal(first.Time) {
+			t.Errorf("%+v became %+v, %v", first, second, err)
+		}
+	})
 }

@@ -63,7 +63,7 @@ func (d *Dataset) stream(f *input.File, bus *ethercat.Decoder, o TableOptions, w
 		return fmt.Errorf("%s: there are no rows under the header; check that the file was saved in full", f.Name)
 	}
 	if known := recognise(t.Names()); (known == nil || known.frames) && !o.demandsTable() {
-		return readGas(f.Name, t, yield)
+		return readGas(f.Name, t, warn, yield)
 	} else if o.unlabelled && o.Schema == nil {
 		return fmt.Errorf("%s: this is a table of %s, and the model is of network traffic; train one on such a table", f.Name, known.name)
 	}

@@ -80,21 +80,29 @@ func isGas(names []string) bool {
 	return slices.Contains(names, gasColumns[colFunction]) || slices.Contains(names, gasColumns[colCommand])
 }
 
-func readGas(file string, t *table.Reader, yield func(*record.Record, record.Label, Attack) error) error {
+func readGas(file string, t *table.Reader, warn func(string), yield func(*record.Record, record.Label, Attack) error) error {
 	g, err := openGas(file, t)
 	if err != nil {
 		return err
 	}
 	var row gasRow
+	var stalls uint64
 	for g.Next() {
+		last := g.record.Time
 		if err := g.parse(&row); err != nil {
 			return err
+		}
+		if !g.record.Time.After(last) {
+			stalls++
 		}
 		g.decode(&row)
 		label, attack := row.label()
 		if err := yield(&g.record, label, attack); err != nil {
 			return err
 		}
+	}
+	if stalls > g.record.Origin.Frame/4 {
+		warn(file + ": the time often stands still or runs backwards, which skews the verdicts; a spreadsheet may have rounded or sorted it, so use the original file")
 	}
 	return g.Err()
 }

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"icsdqn/internal/input"
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -140,9 +142,18 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
+func TestRoundedTimesAreToldOf(t *testing.T) {
+	rounded := regexp.MustCompile(`(17\d{8})\.\d+`).ReplaceAllString(rows, "$1")
+	for text, want := range map[string]int{rows: 0, rounded: 1} {
+		if _, warnings, err := loadTable(header+text, TableOptions{}); err != nil || len(warnings) != want {
+			t.Errorf("got %q, %v", warnings, err)
+		}
+	}
+}
+
 func FuzzLoad(f *testing.F) {
-	f.Add(header + rows)
-	f.Add(arff())
+	testenv.AddMutants(f, header+rows)
+	testenv.AddMutants(f, arff())
 	f.Fuzz(func(t *testing.T, text string) {
 		d, err := load(text)
 		if err != nil {

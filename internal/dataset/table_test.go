@@ -196,3 +196,17 @@ func FuzzTable(f *testing.F) {
 		}
 	})
 }
+
+func FuzzIntervals(f *testing.F) {
+	testenv.AddMutants(f, "start,end,type\n13/09/2016 23:00,16/09/2016 00:00,DoS\n1700000000,1700000001.5,\n")
+	path := filepath.Join(f.TempDir(), "attacks.csv")
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		intervals, err := ReadIntervals(path)
+		if err == nil && (len(intervals) == 0 || slices.ContainsFunc(intervals, func(v Interval) bool { return v.To.Before(v.From) })) {
+			t.Errorf("accepted %v", intervals)
+		}
+	})
+}

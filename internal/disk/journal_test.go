@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"icsdqn/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -61,4 +63,23 @@ func TestJournalSkipsDamageAndTells(t *testing.T) {
 	if err != nil || warnings != 1 || !slices.Equal(j.Newest(), []int{3, 1}) {
 		t.Errorf("%v, with %d warnings: %v", j.Newest(), warnings, err)
 	}
+}
+
+// FuzzJournal demands that, whatever a file holds, what is added to it is read back.
+func FuzzJournal(f *testing.F) {
+	testenv.AddMutants(f, []byte("{\"format\":1}\n100\n200\n3"))
+	path := filepath.Join(f.TempDir(), "numbers")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		must(t, os.WriteFile(path, content, 0o600))
+		j, err := OpenJournal[int](path, 0, func(error) {})
+		if _, newer := errors.AsType[NewerError](err); newer {
+			return
+		}
+		must(t, err)
+		must(t, j.Add(7))
+		again, err := OpenJournal[int](path, 0, func(error) {})
+		if must(t, err); !slices.Equal(again.Newest(), j.Newest()) {
+			t.Errorf("held %v, and then %v", j.Newest(), again.Newest())
+		}
+	})
 }

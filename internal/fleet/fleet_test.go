@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"icsdqn/internal/testenv"
 )
 
 var (
@@ -61,7 +63,7 @@ func (r rawJSON) MarshalJSON() ([]byte, error) { return r, nil }
 
 // FuzzOffer signs what it is given, as a hub of another version might.
 func FuzzOffer(f *testing.F) {
-	f.Add([]byte(`{"number": 1, "network": "AQAAAA==", "lessons": {"Width": 1, "States": "AA==", "Rows": [{"w": 1}]}}`))
+	testenv.AddMutants(f, []byte(`{"number": 1, "network": "AQAAAA==", "lessons": {"Width": 1, "States": "AA==", "Rows": [{"w": 1}]}}`))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		if _, _, err := OpenOffer(testPublic, content); err == nil {
 			t.Error("an offer without a signature was opened")
@@ -75,7 +77,7 @@ func FuzzOffer(f *testing.F) {
 }
 
 func FuzzCredential(f *testing.F) {
-	f.Add([]byte(`{"icsdqn_credential": 1, "name": "a", "id": "a-b", "jwt": "a.b.c", "seed": "SU", "key": "AA==", "hub": "AA=="}`))
+	testenv.AddMutants(f, []byte(`{"icsdqn_credential": 1, "name": "a", "id": "a-b", "jwt": "a.b.c", "seed": "SU", "key": "AA==", "hub": "AA=="}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if _, err := parseCredential(text); err == nil {
 			t.Error("a credential was made up")

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"archive/zip"
+	"io/fs"
 	"math"
 	"slices"
 	"strings"
@@ -8,9 +10,11 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"icsdqn/internal/testenv"
 )
 
-func workbook(t *testing.T, from1904 bool, rows ...[]any) string {
+func workbook(t testing.TB, from1904 bool, rows ...[]any) string {
 	t.Helper()
 	check := func(err error) {
 		if err != nil {
@@ -59,4 +63,32 @@ func TestWorkbookErrors(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// FuzzSheet goes behind the zip's checksum.
+func FuzzSheet(f *testing.F) {
+	const name = "xl/worksheets/sheet2.xml"
+	whole := workbook(f, false, []any{"time", "flow"}, []any{time.Unix(1e9, 0).UTC(), 1.5}, []any{2, "3"})
+	book, err := zip.NewReader(strings.NewReader(whole), int64(len(whole)))
+	if err != nil {
+		f.Fatal(err)
+	}
+	seed, _ := fs.ReadFile(book, name) // AddMutants fails without it
+	testenv.AddMutants(f, seed)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, sheet []byte) {
+		var file strings.Builder // which cannot fail
+		zipped := zip.NewWriter(&file)
+		for _, part := range book.File {
+			if part.Name != name {
+				_ = zipped.Copy(part)
+			}
+		}
+		w, _ := zipped.CreateHeader(&zip.FileHeader{Name: name})
+		_, _ = w.Write(sheet)
+		_ = zipped.Close()
+		if _, err := read(dir, file.String()); err != nil && (!strings.Contains(err.Error(), "t.csv") || strings.Contains(err.Error(), "\n")) {
+			t.Errorf("%q is not one line that names the file", err)
+		}
+	})
 }
