@@ -241,7 +241,7 @@ func TestDamagedPoolIsSetAside(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		p := open(t, dir, roomy)
-		addPolls(t, p, 0, 5000)
+		addPolls(t, p, 0, 20_000) // several blocks, since Badger itself reads the first and the last
 		must(t, p.Close())
 		files, _ := filepath.Glob(filepath.Join(dir, "db", name))
 		content, err := os.ReadFile(files[0])

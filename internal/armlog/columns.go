@@ -225,7 +225,7 @@ func (f *finder) findGripper() (err error) {
 	case f.Gripper != "":
 		f.gripper, err = f.named(f.Gripper, "--gripper")
 		f.positions = slices.DeleteFunc(f.positions, func(col int) bool { return col == f.gripper })
-	case f.gripper >= 0: // named just that
+	case f.gripper >= 0 && !slices.Contains(f.names[f.gripper+1:], "gripper"): // one is named just that
 	case len(likely) == 1 || len(likely) > 1 && len(f.rosJoints) > 0: // a ROS hand's fingers move together
 		f.gripper = slices.MinFunc(likely, func(a, b int) int { return cmp.Compare(f.names[a], f.names[b]) })
 	default:

@@ -202,10 +202,12 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 	})
 }
 
-func TestFileLimits(t *testing.T) {
+func TestLimitsAndSlipsOfTyping(t *testing.T) {
 	wantRefusals(t, loadSettings, map[string]string{
 		"devices: &self [*self]":    "*nested too deeply",
 		strings.Repeat("#", 17<<20): "the file is larger than 16 MiB",
+		"data: “/plant”":            "line 1: *word processor's quotes",
+		"limits: {idle: 1 5s}":      "line 1: *is not a time",
 		"data: ~/plant":             "line 1: *write the path in full",
 	})
 }

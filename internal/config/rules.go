@@ -239,9 +239,14 @@ func numbers(low, high int) func(string) (policy.Range, error) {
 	}
 }
 
+var pointedThousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.000$`)
+
 func number(s string) (float64, error) {
 	if n, err := integer(math.MinInt32, math.MaxUint32)(s); err == nil {
 		return float64(n), nil
+	}
+	if pointedThousands.MatchString(s) {
+		return 0, fmt.Errorf("%s may mean thousands; write %s or %s", s, strings.TrimSuffix(s, ".000"), strings.Replace(s, ".", "", 1))
 	}
 	n, err := strconv.ParseFloat(s, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {

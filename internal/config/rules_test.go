@@ -47,6 +47,7 @@ func TestMistakesInRules(t *testing.T) {
 		"deny: {write: holding 40201}":                              "*if so write holding 200, *on the wire, holding 0x9D09",
 		"deny: {write: coil 00017}":                                 "*if so write coil 16, *on the wire, coil 17",
 		"deny: {write: holding 10 11}":                              "*put several in a list",
+		"limits: {write: holding 1, max: 2.000}":                    "*write 2 or 2000",
 		"deny: {unit: 1 2}":                                         "*put several in a list",
 		"allow: {read: holding 9-5}":                                "*a rising range",
 		"allow: {write: input 5}":                                   "*cannot be written",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,6 +141,9 @@ func pathFrom(file string) func(string) (string, error) {
 		if strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$") {
 			return "", fmt.Errorf("%.60q is for a shell to expand; write the path in full", path)
 		}
+		if strings.IndexAny(path, "“„‘") == 0 {
+			return "", fmt.Errorf("%.60q has a word processor's quotes; remove them", path)
+		}
 		return filepath.Join(filepath.Dir(file), path), nil
 	}
 }
@@ -158,9 +162,12 @@ func integer(low, high int) func(string) (int, error) {
 	}
 }
 
+// besideUnit leaves a space between digits, which is then refused.
+var besideUnit = regexp.MustCompile(` *(\pL+) *`)
+
 func duration(low, high time.Duration) func(string) (time.Duration, error) {
 	return func(s string) (time.Duration, error) {
-		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(s, " ", "")))
+		d, err := time.ParseDuration(strings.ToLower(besideUnit.ReplaceAllString(s, "$1")))
 		if err != nil || d < low || d > high {
 			return 0, fmt.Errorf("%.40q is not a time from %v to %v; write it with its unit, such as 500ms or 3s", s, low, high)
 		}

@@ -101,7 +101,7 @@ func readGas(file string, t *table.Reader, warn func(string), yield func(*record
 			return err
 		}
 	}
-	if stalls > g.record.Origin.Frame/4 {
+	if g.Err() == nil && stalls > g.record.Origin.Frame/4 {
 		warn(file + ": the time often stands still or runs backwards, which skews the verdicts; a spreadsheet may have rounded or sorted it, so use the original file")
 	}
 	return g.Err()

@@ -49,7 +49,7 @@ func openWorkbook(f *input.File, isHeader func([]string) bool) (*Reader, error) 
 		defer book.Close()
 	}
 	if err != nil || len(book.GetSheetList()) == 0 {
-		return nil, fmt.Errorf("%s: not a whole xlsx workbook, or one that has a password or unpacks to over %d MB; save the table as CSV or as plain xlsx",
+		return nil, fmt.Errorf("%s: not a whole xlsx workbook, or one that has a password or unpacks to over %d MB; unpack a zip archive, or save the table as CSV or as plain xlsx",
 			f.Name, most>>20)
 	}
 	for _, sheet := range book.GetSheetList() {
