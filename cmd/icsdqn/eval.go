@@ -53,7 +53,7 @@ other needs --label or --time. Flows go to a classifier, split at random.`,
 			if wrong := settings.WrongVerdicts; !(wrong >= 0 && wrong <= 1) || wrong > 0 && !continual {
 				return usageError{errors.New("--wrong-verdicts takes a share from 0 to 1, and goes with --continual")}
 			}
-			if err := checkWritable(outPage, args[0], testFile, training.pointMap, training.tables.attacks); err != nil {
+			if err := checkOutput(outPage, args[0], testFile, training.pointMap, training.tables.attacks); err != nil {
 				return err
 			}
 			if settings.Learner, err = training.settings(); err != nil {

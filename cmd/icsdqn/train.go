@@ -41,7 +41,7 @@ The inputs may instead be tables, as for 'eval'. Such a model is for 'scan'.`,
 			if out == "" {
 				return usageError{errors.New("--out needs a file name")}
 			}
-			if err := checkWritable(out, append(slices.Clip(paths), training.pointMap, training.tables.attacks, motion.config, motion.eni)...); err != nil {
+			if err := checkOutput(out, append(slices.Clip(paths), training.pointMap, training.tables.attacks, motion.config, motion.eni)...); err != nil {
 				return err
 			}
 			settings, err := training.settings()

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -82,27 +80,4 @@ func describeSearch(candidates agent.Candidates) (text string) {
 		text += table.String() + "\n"
 	}
 	return text
-}
-
-// checkWritable finds out before a long job that its result could not be
-// saved, or would replace one of its inputs. An empty path is fine.
-func checkWritable(path string, inputs ...string) error {
-	if path == "" {
-		return nil
-	}
-	if target, err := os.Stat(path); err == nil {
-		if !target.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a file; name a file to write", path)
-		}
-		for _, name := range inputs {
-			if source, err := os.Stat(name); err == nil && os.SameFile(source, target) {
-				return fmt.Errorf("%s is also an input; name another file to write", path)
-			}
-		}
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".icsdqn")
-	if err != nil {
-		return input.Explain("cannot write "+path, errors.Unwrap(err))
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }

@@ -13,9 +13,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"syscall"
 
-	"github.com/google/renameio/v2"
+	"icsdqn/internal/disk"
 )
 
 const (
@@ -92,7 +91,7 @@ func (k Keys) create() error {
 	if _, err := k.Accounts(); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(k.Dir, 0o700); err != nil {
+	if err := disk.MakeFolder(k.Dir); err != nil {
 		return err
 	}
 	return k.save([]Account{{"operator", Operator, rand.Text()}, {"viewer", Viewer, rand.Text()}})
@@ -129,27 +128,11 @@ func (k Keys) Remove(name string) error {
 func named(name string) func(Account) bool { return func(a Account) bool { return a.Name == name } }
 
 func (k Keys) save(accounts []Account) error {
-	folder, err := os.Stat(k.Dir)
+	text, err := json.MarshalIndent(savedKeys{keysVersion, accounts}, "", "  ")
 	if err != nil {
 		return err
 	}
-	f, err := renameio.NewPendingFile(k.path(), renameio.WithTempDir(k.Dir), renameio.WithPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Cleanup() }() // does nothing once the file is in place
-	// What root saves must stay readable by the gateway's own user.
-	if owner := folder.Sys().(*syscall.Stat_t); os.Geteuid() == 0 {
-		if err := f.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-			return err
-		}
-	}
-	encoder := json.NewEncoder(f)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(savedKeys{keysVersion, accounts}); err != nil {
-		return err
-	}
-	return f.CloseAtomicallyReplace()
+	return disk.WriteAsOwner(k.path(), append(text, '\n'))
 }
 
 // find returns the account that has the key. While the file cannot be read,

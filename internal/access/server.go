@@ -18,9 +18,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
+
+	"icsdqn/internal/disk"
 )
 
 const (
@@ -141,7 +142,7 @@ func (s *Server) Start(handler http.Handler) {
 	if err := s.keys.create(); err != nil {
 		s.log.Error("nobody can sign in to the console", "error", err)
 	}
-	if err := renameio.WriteFile(filepath.Join(s.keys.Dir, addressFile), []byte(s.url+"\n"), 0o600, renameio.WithTempDir(s.keys.Dir)); err != nil {
+	if err := disk.Write(filepath.Join(s.keys.Dir, addressFile), []byte(s.url+"\n")); err != nil {
 		s.log.Warn("'icsdqn console' may print an old address", "error", err)
 	}
 	handler = http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(handler), maxBodyBytes)

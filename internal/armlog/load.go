@@ -9,8 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"icsdqn/internal/disk"
 	"icsdqn/internal/input"
 	"icsdqn/statemonitor"
 )
@@ -175,15 +174,7 @@ func Write(w io.Writer, recordings []Recording) error {
 
 // Save is Write to a file, which it replaces only once it is complete.
 func Save(path string, recordings []Recording) error {
-	f, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644))
-	if err != nil {
-		return input.Explain(path, err)
-	}
-	if err = Write(f, recordings); err == nil {
-		err = f.CloseAtomicallyReplace()
-	}
-	if err != nil {
-		_ = f.Cleanup() // the first error is the one to tell
+	if err := disk.Export(path, func(w io.Writer) error { return Write(w, recordings) }); err != nil {
 		return input.Explain(path, err)
 	}
 	return nil

@@ -12,9 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"icsdqn/features"
+	"icsdqn/internal/disk"
 	"icsdqn/internal/input"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -46,8 +45,7 @@ func SaveProposal(checkpoint string, profile *features.Profile) (path string, er
 			return path, fmt.Errorf("%s has been edited, so no new rules were proposed; rename it to get them", path)
 		}
 	}
-	// Rules are a map of the plant, so the file is private.
-	if err := renameio.WriteFile(path, sealed(Proposal(profile)), 0o600); err != nil {
+	if err := disk.Write(path, sealed(Proposal(profile))); err != nil {
 		return path, input.Explain("cannot write "+path, err)
 	}
 	return path, nil

@@ -1,6 +1,6 @@
 // Package disk writes files that survive a crash or a power cut: when a call
 // returns, what it wrote is synced, and until then the old content stands.
-// Everything that it makes is private, since it is a map of the plant.
+// All that it makes, but for an Export, is private, since it is a map of the plant.
 package disk
 
 import (
@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"github.com/google/renameio/v2"
 )
 
 // ErrLocked is returned by Lock for a folder that another process holds.
@@ -64,56 +62,6 @@ func List(dir string) (names []string, err error) {
 		}
 	}
 	return names, err
-}
-
-// Write makes data the content of path.
-func Write(path string, data []byte) error { return write(path, data, false) }
-
-// WriteAsOwner is Write for a command that root may run on a service's folder.
-// The file then belongs to the folder's owner, who has to read it.
-func WriteAsOwner(path string, data []byte) error { return write(path, data, os.Geteuid() == 0) }
-
-func write(path string, data []byte, giveAway bool) error {
-	f, err := begin(path)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(data); err == nil && giveAway {
-		var folder os.FileInfo
-		if folder, err = os.Stat(filepath.Dir(path)); err == nil {
-			owner := folder.Sys().(*syscall.Stat_t)
-			err = f.Chown(int(owner.Uid), int(owner.Gid))
-		}
-	}
-	if err == nil {
-		err = f.CloseAtomicallyReplace()
-	}
-	if err != nil {
-		_ = f.Cleanup() // the first error is the one to tell
-		return err
-	}
-	return syncParent(f.Name())
-}
-
-// CheckWritable reports whether Write could begin.
-func CheckWritable(path string) error {
-	f, err := begin(path)
-	if err != nil {
-		return err
-	}
-	return f.Cleanup()
-}
-
-// begin creates the file that will replace path.
-func begin(path string) (*renameio.PendingFile, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is a folder or a device")
-	}
-	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)),
-		renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
 }
 
 // Remove deletes path, if it exists.

@@ -12,8 +12,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/google/renameio/v2"
-
+	"icsdqn/internal/disk"
 	"icsdqn/internal/input"
 )
 
@@ -119,11 +118,7 @@ func (p Page) Write(w io.Writer) error {
 
 // Save writes the page to a file, which it replaces only once it is complete.
 func (p Page) Save(path string) error {
-	var page bytes.Buffer
-	if err := p.Write(&page); err != nil {
-		return err
-	}
-	if err := renameio.WriteFile(path, page.Bytes(), 0o644); err != nil {
+	if err := disk.Export(path, p.Write); err != nil {
 		return input.Explain(path, err)
 	}
 	return nil
