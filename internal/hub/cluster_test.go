@@ -35,6 +35,20 @@ func startOnCluster(t *testing.T) (*testHub, []*hubtest.Node) {
 
 func TestNoVerdictIsLostOrAppliedTwice(t *testing.T) {
 	t.Parallel()
+	t.Run("the orders' leader dies", func(t *testing.T) {
+		testFailures(t, func(h *testHub) string {
+			orders, err := h.JetStream().Stream(t.Context(), fleet.OrderStream)
+			must(t, err)
+			return orders.CachedInfo().Cluster.Leader
+		})
+	})
+	t.Run("the hub's server dies", func(t *testing.T) {
+		testFailures(t, func(h *testHub) string { return h.JetStream().Conn().ConnectedServerName() })
+	})
+}
+
+func testFailures(t *testing.T, victim func(*testHub) string) {
+	t.Parallel()
 	h, nodes := startOnCluster(t)
 	link := hubtest.NewLink(t, h.servers().URLs...)
 	c := startCell(t, h.enrol("cell"), fleet.Servers{URLs: link.Addresses})
@@ -58,10 +72,9 @@ func TestNoVerdictIsLostOrAppliedTwice(t *testing.T) {
 	t.Logf("%d verdicts were applied and not acknowledged", len(c.verdicts())-3)
 	link.Set(hubtest.Down)
 
-	orders, err := h.JetStream().Stream(t.Context(), fleet.OrderStream)
-	must(t, err)
-	nodes[slices.IndexFunc(nodes, func(n *hubtest.Node) bool { return n.Name == orders.CachedInfo().Cluster.Leader })].Kill()
-	judge(h.api("cell"), "at the hub, with the leader just killed")
+	dying := victim(h)
+	nodes[slices.IndexFunc(nodes, func(n *hubtest.Node) bool { return n.Name == dying })].Kill()
+	judge(h.api("cell"), "at the hub, with a node just killed")
 	judge(c.api(), "at the gateway, cut off")
 
 	// A crash loses the record of the orders, after the verdicts were stored.

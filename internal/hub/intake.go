@@ -43,7 +43,9 @@ func (h *Hub) takeIn(ctx context.Context) error {
 	for _, stream := range []jetstream.Stream{h.state, h.history} {
 		var consumer jetstream.Consumer
 		err := persist(ctx, func(ctx context.Context) (err error) {
-			consumer, err = stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+			// A cluster may place a consumer on a server that has just died, and keeps that
+			// name there. A reset that gives up is followed by one under another name.
+			consumer, err = stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{MaxResetAttempts: 1})
 			return err
 		})
 		if err != nil {
@@ -61,7 +63,7 @@ func (h *Hub) takeIn(ctx context.Context) error {
 					caughtUp()
 				}
 			}
-		}, jetstream.PullMaxBytes(8<<20), jetstream.PullExpiry(fleet.Timeout))
+		}, jetstream.PullMaxBytes(8<<20), jetstream.PullExpiry(fleet.Timeout), jetstream.ConsumeErrHandler(h.interrupted))
 		if err != nil {
 			return noJetStream(err)
 		}
@@ -69,6 +71,12 @@ func (h *Hub) takeIn(ctx context.Context) error {
 		fleet.Sleep(behind, patience)
 	}
 	return ctx.Err()
+}
+
+// interrupted also spaces out the resets of a consumer.
+func (h *Hub) interrupted(_ jetstream.ConsumeContext, err error) {
+	h.noisy.Warn("what the gateways send is delayed; the hub keeps trying", "error", err)
+	time.Sleep(retryPause)
 }
 
 func (h *Hub) receive(stream jetstream.Stream, message jetstream.Msg, place *jetstream.MsgMetadata) {

@@ -17,7 +17,8 @@ const (
 	// maxOrders is how many may wait for one gateway.
 	maxOrders = 1000
 	// patience lets a cluster elect new leaders.
-	patience = 40 * time.Second
+	patience   = 40 * time.Second
+	retryPause = 250 * time.Millisecond
 )
 
 // streams is what the hub keeps in JetStream. Every limit is per subject, so no
@@ -94,7 +95,7 @@ func persist(ctx context.Context, try func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, fleet.Timeout/2)
 		err := try(attempt)
 		cancel()
-		if err == nil || isFull(err) || !fleet.Sleep(ctx, 250*time.Millisecond) {
+		if err == nil || isFull(err) || !fleet.Sleep(ctx, retryPause) {
 			return err
 		}
 	}
