@@ -97,9 +97,9 @@ func (e *Engine) temperBus(r *record.Record, v *Verdict) {
 }
 
 // Suspects yields the addresses of the points that a verdict is about. It must
-// follow that Record's Judge with no other between.
+// follow that Record's Judge with no other between, though an Update may be.
 func (e *Engine) Suspects(r *record.Record, v *Verdict) iter.Seq[uint32] {
-	return e.tracker.Suspects(r, v.Finding)
+	return e.witness.Suspects(r, v.Finding)
 }
 
 func (v Verdict) explainBus(r *record.Record) string {

@@ -22,6 +22,7 @@ type Engine struct {
 	rules                  *rulebook         // nil without Rules
 	profile                *features.Profile // the model's, with the Rules' limits
 	tracker                *features.Tracker
+	witness                *features.Tracker // that saw the last Record; an Update leaves it be
 	scorer                 *agent.Scorer
 	state                  features.State
 	lastRequest, lastReply scored
@@ -79,6 +80,7 @@ func (e *Engine) Judge(r *record.Record) Verdict {
 		return v
 	}
 
+	e.witness = e.tracker
 	v := Verdict{Finding: e.tracker.Observe(r, &e.state)}
 	v.Score = e.score(r.Reply)
 	switch {

@@ -36,7 +36,7 @@ func (a *Arm) NewPose() *Pose {
 // Touches reports whether a Record would alter a joint or the gripper.
 func (p *Pose) Touches(r *record.Record) bool {
 	w, span := &p.arm.Wiring, r.Op.Write
-	if r.Reply || span.Count == 0 || w.Unit != nil && r.Device.Unit != *w.Unit && r.Device.Unit != 0 || w.Device.IsValid() && r.Device.Addr != w.Device {
+	if r.Reply || span.Count == 0 || w.Unit != nil && r.Device.Unit != *w.Unit && !reachesAnyUnit(r.Device.Unit) || w.Device.IsValid() && r.Device.Addr != w.Device {
 		return false
 	}
 	for i := range p.arm.Signals {
