@@ -33,7 +33,7 @@ func (g *Gateway) getArm(context.Context, control.None) (a control.Arm, _ error)
 	if a.Timeline = timeline(a.Trail); len(a.Timeline) > 0 {
 		a.State = a.Timeline[len(a.Timeline)-1].State
 	}
-	if latch := m.state().Latch; latch != nil {
+	if latch := m.state().hold(); latch != nil {
 		a.Hold = &control.Hold{Since: latch.Since, Reason: latch.Reason}
 		if err := m.obstacle(); err != nil {
 			a.Hold.Obstacle = err.Error()
@@ -76,10 +76,10 @@ func (m *motion) obstacle() error {
 
 func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
 	m, err := g.motion, hold.ErrNotHeld
-	if registers := m.registers.Load(); registers != nil {
+	if engine, registers := g.engine.Load(), m.registers.Load(); engine != nil && registers != nil {
 		if err = registers.Release(); err == nil {
-			g.engine.Load().Released()
-			m.change()
+			engine.Released()
+			m.file.outdate()
 		}
 	}
 	if m.guard != nil && errors.Is(err, hold.ErrNotHeld) {

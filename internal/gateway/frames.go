@@ -37,13 +37,6 @@ func newFrames(guard bridge.Inspector, data string) *frames {
 	return &frames{bridge.NewRecorder(guard), filepath.Join(data, framesFolder), make(chan struct{}, 1)}
 }
 
-func (f *frames) alerted() {
-	select {
-	case f.news <- struct{}{}:
-	default:
-	}
-}
-
 // path sorts as the groups' IDs do.
 func (f *frames) path(group uint64) string {
 	return filepath.Join(f.dir, fmt.Sprintf("%012d.pcap", group))

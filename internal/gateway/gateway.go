@@ -105,8 +105,8 @@ func (g *Gateway) Counts() Counts {
 func (g *Gateway) report(s *control.Status) {
 	health := g.Health()
 	s.Counts, s.Devices, s.Passive = g.Counts(), health.Devices, health.Passive
-	if g.motion.state().Latch != nil {
-		s.Troubles = append(s.Troubles, armHeld)
+	if g.motion.state().hold() != nil {
+		s.Troubles = append(s.Troubles, control.ArmHeld)
 	}
 	if g.member != nil {
 		s.Troubles = append(s.Troubles, g.member.Troubles()...)
@@ -150,6 +150,7 @@ func (g *Gateway) Serve(ctx context.Context) (err error) {
 		err = g.socket.Close()
 	}
 	background.Wait()
+	g.motion.save() // a hold may have begun with the very last message
 
 	if lost := g.alerts.Close(); lost > 0 {
 		g.log.Warn(alertsDropped, "total", lost)

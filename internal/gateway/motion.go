@@ -2,21 +2,14 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"icsdqn/checkpoints"
 	"icsdqn/internal/bridge"
@@ -31,26 +24,14 @@ import (
 	"icsdqn/replay"
 )
 
-const (
-	// motionFile, in the data folder, keeps a hold and an approved layout.
-	motionFile    = "motion.json"
-	motionVersion = 1
-	// motionRecords is the commands that an arm is learned from: at 1 kHz, those
-	// of the last five minutes.
-	motionRecords = 600_000
-)
-
-type savedMotion struct {
-	Version int `json:"version"`
-	guard.State
-}
+// motionRecords is the commands that an arm is learned from: at 1 kHz, those
+// of the last five minutes.
+const motionRecords = 600_000
 
 // motion is a Gateway's EtherCAT segment and its arm. It may have neither.
 type motion struct {
-	log      *slog.Logger
-	settings config.Motion
-	path     string
-	changed  chan struct{} // holds at most one request to save
+	log  *slog.Logger
+	file *motionFile
 
 	guard     *guard.Guard // nil without a segment
 	bridge    Wires
@@ -60,13 +41,14 @@ type motion struct {
 	// registers holds an arm on Modbus.
 	registers atomic.Pointer[hold.Registers]
 
-	mu    sync.Mutex   // guards the next, and orders the saves
-	saved *guard.State // as found at the start, until a model takes it up
+	mu       sync.Mutex // guards the rest
+	settings config.Motion
+	saved    *motionState // as found at the start, until a model takes it up
 }
 
-func openMotion(g *Gateway, c *config.Config, wires Wires) (*motion, error) {
-	m := &motion{log: g.log, settings: c.Motion, path: filepath.Join(c.Data, motionFile), changed: make(chan struct{}, 1)}
-	if err := m.load(); err != nil || c.EtherCAT == nil {
+func openMotion(g *Gateway, c *config.Config, wires Wires) (_ *motion, err error) {
+	m := &motion{log: g.log, settings: c.Motion, file: newMotionFile(c.Data, g.log)}
+	if m.saved, err = m.file.load(); err != nil || c.EtherCAT == nil {
 		return m, err
 	}
 	layout := c.Layout()
@@ -75,10 +57,10 @@ func openMotion(g *Gateway, c *config.Config, wires Wires) (*motion, error) {
 	}
 	m.guard = guard.New(layout, guard.Hooks{
 		Learn:   func(r *record.Record) { g.steward.Learn(r) },
-		Alert:   func(r *record.Record, v policy.Verdict) { g.alert(r, v); m.frames.alerted() },
+		Alert:   func(r *record.Record, v policy.Verdict) { g.alert(r, v); signal(m.frames.news) },
 		Excuses: func(r *record.Record) bool { return g.steward.Excuses(r) },
 		Judged:  func(r *record.Record, v policy.Verdict) { g.steward.Judged(r, v) },
-		Changed: m.change,
+		Changed: m.file.outdate,
 	})
 	m.ends = c.EtherCAT.Bridge
 	m.frames = newFrames(m.guard, c.Data)
@@ -98,28 +80,6 @@ func openMotion(g *Gateway, c *config.Config, wires Wires) (*motion, error) {
 	return m, err
 }
 
-func (m *motion) load() error {
-	text, err := os.ReadFile(m.path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil
-	}
-	var saved savedMotion
-	if err == nil {
-		err = json.Unmarshal(text, &saved)
-	}
-	if err == nil && saved.Version > motionVersion {
-		err = errors.New("a newer icsdqn wrote it")
-	}
-	if err == nil && saved.Approved != nil {
-		err = saved.Approved.Check()
-	}
-	if err != nil {
-		return fmt.Errorf("%s may say that the arm is held, and cannot be read (%w); make sure that the arm may move, then remove it", m.path, err)
-	}
-	m.saved = &saved.State
-	return nil
-}
-
 // checkMotion reports what keeps a model from judging the segment.
 func checkMotion(c config.Motion, mode policy.Mode, model *policy.Model) error {
 	if c.EtherCAT == nil || mode == policy.Learn {
@@ -133,7 +93,9 @@ func (m *motion) allows(c config.Motion, mode policy.Mode, model *policy.Model) 
 	if (c.EtherCAT == nil) != (m.guard == nil) || m.guard != nil && !reflect.DeepEqual(c.EtherCAT.Bridge, m.ends) {
 		return errors.New("the EtherCAT interfaces cannot change while the gateway runs; restart it, which stops the bus")
 	}
-	if m.state().Latch != nil && (mode == policy.Learn || (m.guard == nil || model.Bus == nil) && !onRegisters(model)) {
+	state, judging := m.state(), mode != policy.Learn
+	keepsDrives, keepsRegisters := judging && m.guard != nil && model.Bus != nil, judging && onRegisters(model)
+	if state.Latch != nil && !keepsDrives || state.Registers != nil && !keepsRegisters {
 		return guard.ErrHeld
 	}
 	return checkMotion(c, mode, model)
@@ -151,17 +113,18 @@ func (m *motion) use(c config.Motion, mode policy.Mode, model *policy.Model) {
 	m.settings = c
 	var registers *hold.Registers
 	if mode != policy.Learn && onRegisters(model) {
-		registers = m.registers.Load().Next(model.Arm, state.Latch)
-		if m.saved != nil {
-			m.saved.Latch = nil
-		}
+		registers = m.registers.Load().Next(model.Arm, state.Registers)
 	}
 	m.registers.Store(registers)
 	var err error
 	if m.guard != nil && mode == policy.Learn {
 		err = m.guard.Learn()
 	} else if m.guard != nil {
-		err = m.guard.Judge(model, mode, c.EtherCAT.Blocking, m.saved)
+		var saved *guard.State
+		if m.saved != nil {
+			saved = &m.saved.State
+		}
+		err = m.guard.Judge(model, mode, c.EtherCAT.Blocking, saved)
 	}
 	if err != nil {
 		m.log.Error("the EtherCAT segment stays as it was", "error", err)
@@ -171,17 +134,17 @@ func (m *motion) use(c config.Motion, mode policy.Mode, model *policy.Model) {
 	}
 }
 
-func (m *motion) state() (s guard.State) {
+func (m *motion) state() (s motionState) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.saved != nil {
 		return *m.saved
 	}
 	if m.guard != nil {
-		s = m.guard.State()
+		s.State = m.guard.State()
 	}
-	if registers := m.registers.Load(); registers != nil && s.Latch == nil {
-		s.Latch = registers.Latch()
+	if registers := m.registers.Load(); registers != nil {
+		s.Registers = registers.Latch()
 	}
 	return s
 }
@@ -194,16 +157,9 @@ func (m *motion) judge(r *record.Record, v *policy.Verdict) {
 	}
 	block, begins := registers.Judge(r, v)
 	if begins {
-		m.change()
+		m.file.outdate()
 	} else if block && !v.Block {
 		*v = policy.HeldVerdict()
-	}
-}
-
-func (m *motion) change() {
-	select {
-	case m.changed <- struct{}{}:
-	default:
 	}
 }
 
@@ -219,47 +175,39 @@ func (m *motion) serve(ctx context.Context) {
 		}
 		<-ctx.Done()
 	}()
-	if latch := m.state().Latch; latch != nil {
-		m.log.Warn(armHeld, "because", latch.Reason)
-	}
+	m.tellOfHold()
 	losses := time.NewTicker(lossReportPeriod)
 	defer losses.Stop()
 	var lost uint64
-	for running := true; running || len(m.changed) > 0; {
+	for {
 		select {
 		case <-forwarding:
-			running, forwarding = false, nil
-		case <-m.changed:
+			m.close()
+			return
+		case <-m.file.changed:
+			m.tellOfHold()
 			m.save()
 		case <-losses.C:
+			m.save() // again, if the disk has refused
 			if m.bridge != nil && m.bridge.Counts().Lost > lost {
 				lost = m.bridge.Counts().Lost
 				m.log.Warn("frames could not be sent on; check the links, and that both interfaces have the same MTU", "total", lost)
 			}
 		}
 	}
-	m.close()
 }
 
-const armHeld = control.ArmHeld
+func (m *motion) save() { m.file.save(m.state) }
+
+func (m *motion) tellOfHold() {
+	if latch := m.state().hold(); latch != nil {
+		m.log.Warn(control.ArmHeld, "because", latch.Reason)
+	}
+}
 
 func (m *motion) close() {
 	if m.bridge != nil {
 		_ = m.bridge.Close() // nothing is buffered
-	}
-}
-
-func (m *motion) save() {
-	state := m.state()
-	if state.Latch != nil {
-		m.log.Warn(armHeld, "because", state.Latch.Reason)
-	}
-	text, err := json.Marshal(savedMotion{motionVersion, state})
-	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Dir(m.path), 0o700), maybe.WriteFile(m.path, text, 0o600))
-	}
-	if err != nil {
-		m.log.Error("a hold, a release or an approval will not outlive a restart", "error", err)
 	}
 }
 

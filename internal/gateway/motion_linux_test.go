@@ -3,12 +3,10 @@ package gateway
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"icsdqn/ethercat"
-	"icsdqn/internal/config"
 	"icsdqn/internal/control"
 	"icsdqn/internal/rig/wiretest"
 	"icsdqn/internal/sim"
@@ -79,6 +77,6 @@ arm: {joints: [0, 1, 2, 3, 4, 5, 6], gripper: {slave: 7, object: "7000:01"}}`)
 	}
 
 	must(t, w.stop())
-	must(t, os.WriteFile(filepath.Join(w.dir, config.DefaultData, motionFile), []byte(`{"hold":`), 0o600))
+	must(t, os.WriteFile(w.gateway.motion.file.path, []byte(`{"hold":`), 0o600))
 	w.refused(w.restart("enforce"), "may say that the arm is held")
 }

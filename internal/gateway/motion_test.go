@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"icsdqn/features"
+	"icsdqn/internal/config"
+	"icsdqn/internal/guard"
+	"icsdqn/internal/hold"
+	"icsdqn/internal/rig"
+	"icsdqn/policy"
+	"icsdqn/record"
+	"icsdqn/statemonitor"
+)
+
+// mixedModel knows an EtherCAT segment, and an arm on Modbus beside it.
+func mixedModel(t *testing.T) *policy.Model {
+	r := rig.New(1, 20*time.Millisecond)
+	must(t, errors.Join(r.PowerUp(), r.Work(8)))
+	result, err := r.Train(t.Context(), statemonitor.Search{Particles: 2, Rounds: 1, Seed: 1}, nil)
+	must(t, err)
+	model := result.Model
+	var signals []policy.Signal
+	for i := range model.Arm.Signals {
+		signals = append(signals, policy.Signal{Table: record.HoldingRegisters, Encoding: features.Encoding{Address: uint32(i)}})
+	}
+	last := len(signals) - 1
+	model.Arm, err = policy.NewArm(policy.Wiring{Joints: signals[:last], Gripper: &signals[last]}, nil, model.Arm.Monitor)
+	must(t, err)
+	return model
+}
+
+func TestEachHoldReturnsToItsOwnWire(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains on a robot cell")
+	}
+	model, log := mixedModel(t), slog.New(slog.DiscardHandler)
+	latch := &hold.Latch{Since: time.Unix(1e9, 0)}
+	for _, before := range []motionState{{State: guard.State{Latch: latch}}, {Registers: latch}, {guard.State{Latch: latch}, latch}} {
+		c := config.Config{Data: t.TempDir(), Mode: policy.Enforce, Motion: config.Motion{EtherCAT: new(config.EtherCAT)}}
+		file := newMotionFile(c.Data, log)
+		file.outdate()
+		file.save(func() motionState { return before })
+
+		m, err := openMotion(&Gateway{log: log}, &c, struct{ Wires }{})
+		must(t, err)
+		must(t, m.allows(c.Motion, c.Mode, model))
+		m.use(c.Motion, c.Mode, model)
+		drives, registers := m.guard.State().Latch != nil, m.registers.Load().Latch() != nil
+		if drives != (before.Latch != nil) || registers != (before.Registers != nil) {
+			t.Errorf("after %+v, the drives are held: %v, and the registers: %v", before, drives, registers)
+		}
+		// Nor may a model that lacks the held part take over.
+		without := *model
+		if without.Arm = nil; drives {
+			without.Arm, without.Bus = model.Arm, nil
+		}
+		if err := m.allows(c.Motion, policy.Monitor, &without); !errors.Is(err, guard.ErrHeld) {
+			t.Errorf("after %+v, got %v", before, err)
+		}
+	}
+}
+
+func TestHoldIsSavedOnceTheDiskTakesIt(t *testing.T) {
+	file := newMotionFile(filepath.Join(t.TempDir(), "later"), slog.New(slog.DiscardHandler))
+	held := func() motionState { return motionState{Registers: new(hold.Latch)} }
+	file.outdate()
+	file.save(held)
+	must(t, os.Mkdir(filepath.Dir(file.path), 0o700))
+	file.save(held)
+	if state, err := file.load(); state == nil || state.hold() == nil {
+		t.Errorf("got %+v, %v", state, err)
+	}
+}
