@@ -12,6 +12,7 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/statemonitor"
 )
@@ -41,12 +42,7 @@ func learnCell(drives int, cycle time.Duration) (*policy.Model, error) {
 	return result.Model, nil
 }
 
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // enforcingCell returns a cell, switched off, that does other work than was learned.
 func enforcingCell(b *testing.B) *rig.Rig {

@@ -26,6 +26,7 @@ import (
 	"icsdqn/internal/hub"
 	"icsdqn/internal/hub/hubtest"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/testenv"
 )
 
 // A hubProcess is 'icsdqn hub', apart from the gateways so that its cost is its own.
@@ -44,7 +45,7 @@ func (c *course) startHub(program string, folder hub.Folder, flags ...string) *h
 	h.cmd = exec.Command(program, append([]string{"hub", "--data", string(folder), "--console", "127.0.0.1:0"}, flags...)...)
 	h.cmd.Stderr = log
 	c.start(h.cmd)
-	hubtest.Await(c, "the hub", func() bool {
+	testenv.Await(c, "the hub", func() bool {
 		text, _ := os.ReadFile(log.Name())
 		found := regexp.MustCompile(`gateways_connect_to=(\S+) console=(\S+)`).FindStringSubmatch(string(text))
 		if found != nil {

@@ -19,16 +19,12 @@ import (
 
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func traffic(seed uint64) sim.GasTraffic {
 	return sim.GasTraffic{Seed: seed, Cycles: 200, Start: time.Unix(1e9, 0), Period: time.Second}

@@ -11,6 +11,7 @@ import (
 
 	"icsdqn/ethercat"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -47,12 +48,7 @@ func (b *bus) decode(at time.Time, frame []byte, way func(time.Time, ethercat.Da
 	}
 }
 
-func must(t rapid.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func learned(t rapid.TB) *ethercat.Layout {
 	b := listen(ethercat.NewLearningDecoder(nil))

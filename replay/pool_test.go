@@ -49,12 +49,7 @@ func poll(n int, values ...float64) *record.Record {
 	}
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func open(tb testing.TB, dir string, maxBytes int64) *Pool {
 	tb.Helper()

@@ -45,12 +45,7 @@ func newDurableSite(t *testing.T, data string) *durableSite {
 	return s
 }
 
-func (s *durableSite) must(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
+func (s *durableSite) must(err error) { s.t.Helper(); testenv.Must(s.t, err) }
 
 func (s *durableSite) start(start func(*exec.Cmd) error) {
 	s.t.Helper()

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/modbus"
 )
 
@@ -35,12 +36,7 @@ func newGasSite(t *testing.T) gasSite {
 	return s
 }
 
-func (s gasSite) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
+func (s gasSite) must(err error) { s.Helper(); testenv.Must(s, err) }
 
 func (s gasSite) write(name, text string) {
 	s.Helper()

@@ -29,17 +29,13 @@ import (
 	"icsdqn/internal/gateway"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/modbus"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 var trained = sync.OnceValues(func() (*learner.Result, error) {
 	var w record.Window

@@ -16,15 +16,6 @@ import (
 	"icsdqn/record"
 )
 
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for giveUp := time.Now().Add(20 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(giveUp) {
-			t.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
 func TestTapReadsEtherCAT(t *testing.T) {
 	cell := sim.NewCell(1, time.Millisecond)
 	wire := wiretest.New(t, cell.Process)
@@ -52,7 +43,7 @@ func TestTapReadsEtherCAT(t *testing.T) {
 	if err := cell.PowerUp(); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "the drives' commands and feedback", func() bool { return commands.Load() > 0 && feedback.Load() > 0 && tap.Health().Messages > 0 })
+	testenv.Await(t, "the drives' commands and feedback", func() bool { return commands.Load() > 0 && feedback.Load() > 0 && tap.Health().Messages > 0 })
 }
 
 func TestTapNamesABadInterface(t *testing.T) {

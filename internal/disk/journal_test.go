@@ -10,12 +10,7 @@ import (
 	"icsdqn/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func openNumbers(t *testing.T, path string, keep int) *Journal[int] {
 	t.Helper()

@@ -23,12 +23,7 @@ import (
 
 // These tests hold the detector to the figures in docs/evaluation.md.
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func load(t *testing.T, path string) *dataset.Dataset {
 	t.Helper()

@@ -20,12 +20,7 @@ var (
 	testPublic = testKey.Public().(ed25519.PublicKey)
 )
 
-func must(t rapid.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func TestSealHoldsOnlyForItsBytesAndSubject(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

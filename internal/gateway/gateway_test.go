@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -22,18 +21,14 @@ import (
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
 	"icsdqn/internal/steward"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/record"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // gasBaseline is the pipeline at another address, polled as fast as these tests poll it.
 func gasBaseline() []record.Window {
@@ -248,16 +243,8 @@ func TestLearnSparesAModelPutThereMeanwhile(t *testing.T) {
 	}
 }
 
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
-	return listener.Addr().String()
-}
-
 func TestUnreachableDeviceAndNoTraffic(t *testing.T) {
-	s := startSite(t, setup{Mode: policy.Learn, Data: t.TempDir(), Device: freeAddress(t)})
+	s := startSite(t, setup{Mode: policy.Learn, Data: t.TempDir(), Device: testenv.FreeAddresses(t, 1)[0]})
 	s.awaitLog(t, "the device is unreachable")
 	must(t, s.stop())
 	s.awaitLog(t, "no traffic has been recorded")

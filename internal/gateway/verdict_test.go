@@ -2,10 +2,10 @@ package gateway
 
 import (
 	"testing"
-	"time"
 
 	"icsdqn/internal/control"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 )
@@ -62,11 +62,7 @@ func TestOnlyAVerdictWidensWhatPasses(t *testing.T) {
 		t.Errorf("a creep got as far as %d", highest)
 	}
 
-	for start := time.Now(); s.steward.Status().Learner.Last == nil; time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > 2*time.Minute {
-			t.Fatal("the learner never decided")
-		}
-	}
+	testenv.Await(t, "the learner to decide", func() bool { return s.steward.Status().Learner.Last != nil })
 	expect("after the learner", false, 700, 1000, 5000)
 	if l := s.steward.Checkpoint().Lineage; l.Number > 3 {
 		t.Errorf("traffic without a verdict has made a checkpoint: %+v", l)

@@ -13,6 +13,7 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/statemonitor"
 )
@@ -73,12 +74,7 @@ func enforcing(t *testing.T, setups ...setup) *bench {
 	return b
 }
 
-func (b *bench) must(err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+func (b *bench) must(err error) { b.Helper(); testenv.Must(b, err) }
 
 func (b *bench) refused(err error, want string) {
 	b.Helper()

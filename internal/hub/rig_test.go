@@ -26,6 +26,7 @@ import (
 	"icsdqn/internal/hub/hubtest"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -33,7 +34,7 @@ import (
 
 const period = 100 * time.Millisecond
 
-var must, await = hubtest.Must, hubtest.Await
+var must, await = testenv.Must, testenv.Await
 
 func TestMain(m *testing.M) {
 	hubtest.ServeIfNode()

@@ -18,6 +18,7 @@ import (
 	"icsdqn/internal/control"
 	"icsdqn/internal/learner"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -29,12 +30,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 var master, device = netip.MustParseAddrPort("192.0.2.1:40000"), netip.MustParseAddrPort("192.0.2.10:502")
 

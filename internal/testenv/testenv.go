@@ -1,6 +1,7 @@
 // Package testenv finds what some tests need and a fresh clone lacks: the
 // public datasets, peer programs and root. A test that cannot have its need
 // skips with the reason, or fails if ICSDQN_NO_SKIP is set, as it is in CI.
+// It also holds the few helpers that many tests share.
 package testenv
 
 import (

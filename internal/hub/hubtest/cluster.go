@@ -5,17 +5,16 @@ package hubtest
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"icsdqn/internal/hub"
+	"icsdqn/internal/testenv"
 )
 
 const nodeVariable = "ICSDQN_TEST_NATS_NODE"
@@ -52,7 +51,7 @@ type Node struct {
 // StartCluster starts three nodes, set up as docs/fleet.md says.
 func StartCluster(tb testing.TB, folder hub.Folder) (nodes []*Node) {
 	tb.Helper()
-	addresses := freeAddresses(tb, 6)
+	addresses := testenv.FreeAddresses(tb, 6)
 	routes := "nats://" + strings.Join(addresses[3:], `", "nats://`)
 	for i := range 3 {
 		nodes = append(nodes, startNode(tb, folder, fmt.Sprint("node", i), addresses[i], fmt.Sprintf(`
@@ -67,15 +66,15 @@ cluster { name: plant, listen: %q, routes: ["%s"], no_advertise: true }`, addres
 // StartNode starts a server that stands alone, with more settings.
 func StartNode(tb testing.TB, folder hub.Folder, more string) *Node {
 	tb.Helper()
-	return startNode(tb, folder, "alone", freeAddresses(tb, 1)[0], more)
+	return startNode(tb, folder, "alone", testenv.FreeAddresses(tb, 1)[0], more)
 }
 
 func startNode(tb testing.TB, folder hub.Folder, name, address, more string) *Node {
 	tb.Helper()
 	n := &Node{Name: name, Address: address, Dir: tb.TempDir()}
-	Must(tb, folder.WriteCluster(n.Dir))
+	testenv.Must(tb, folder.WriteCluster(n.Dir))
 	settings := filepath.Join(n.Dir, "nats.conf")
-	Must(tb, os.WriteFile(settings, fmt.Appendf(nil, `
+	testenv.Must(tb, os.WriteFile(settings, fmt.Appendf(nil, `
 server_name: %s
 listen: %q
 log_file: "log"
@@ -84,14 +83,14 @@ jetstream { store_dir: "store" }
 %s`, name, address, more), 0o600))
 
 	self, err := os.Executable()
-	Must(tb, err)
+	testenv.Must(tb, err)
 	n.cmd = exec.Command(self)
 	n.cmd.Dir, n.cmd.Env, n.cmd.Stderr = n.Dir, append(os.Environ(), nodeVariable+"="+settings), os.Stderr
 	_, err = n.cmd.StdinPipe()
-	Must(tb, err)
-	Must(tb, n.cmd.Start())
+	testenv.Must(tb, err)
+	testenv.Must(tb, n.cmd.Start())
 	tb.Cleanup(n.Kill)
-	Await(tb, name+" to start", func() bool { return strings.Contains(n.Log(), "Server is ready") })
+	testenv.Await(tb, name+" to start", func() bool { return strings.Contains(n.Log(), "Server is ready") })
 	return n
 }
 
@@ -102,38 +101,4 @@ func (n *Node) Kill() { _, _ = n.cmd.Process.Kill(), n.cmd.Wait() }
 func (n *Node) Log() string {
 	text, _ := os.ReadFile(filepath.Join(n.Dir, "log")) // empty until it has started
 	return string(text)
-}
-
-// freeAddresses are on a loopback address of this process's own where there
-// are many, so that no other test's connection takes a port meanwhile.
-func freeAddresses(tb testing.TB, n int) (addresses []string) {
-	tb.Helper()
-	for range n {
-		l, err := net.Listen("tcp", fmt.Sprintf("127.77.%d.%d:0", os.Getpid()>>7&0xff, 1+os.Getpid()&0x7f))
-		if err != nil {
-			l, err = net.Listen("tcp", "127.0.0.1:0")
-		}
-		Must(tb, err)
-		defer l.Close()
-		addresses = append(addresses, l.Addr().String())
-	}
-	return addresses
-}
-
-// Must ends the test at an error.
-func Must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-// Await waits for something, for longer than the busiest machine needs.
-func Await(tb testing.TB, what string, done func() bool) {
-	tb.Helper()
-	for start := time.Now(); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(start) > 3*time.Minute {
-			tb.Fatalf("waited in vain for %s", what)
-		}
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"icsdqn/internal/testenv"
 )
 
 // A LinkState is what a Link does with traffic.
@@ -35,7 +37,7 @@ func NewLink(tb testing.TB, servers ...string) *Link {
 	tb.Cleanup(func() { l.Set(Down) })
 	for _, server := range servers {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		Must(tb, err)
+		testenv.Must(tb, err)
 		tb.Cleanup(func() { _ = listener.Close() })
 		l.Addresses = append(l.Addresses, listener.Addr().String())
 		go func() {
