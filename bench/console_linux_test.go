@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -120,10 +119,9 @@ func BenchmarkAlertFlood(b *testing.B) {
 	}
 	var medians [2]float64
 	for i, name := range []string{"normal", "flood"} {
-		slices.Sort(times[i])
-		medians[i] = times[i][len(times[i])/2].Seconds() * 1e6
+		medians[i] = median(times[i])
 		b.ReportMetric(medians[i], name+"-us")
-		b.ReportMetric(times[i][len(times[i])*99/100].Seconds()*1e6, name+"-p99-us")
+		b.ReportMetric(quantile(times[i], 0.99), name+"-p99-us")
 	}
 	b.ReportMetric(medians[1]/medians[0], "of-normal")
 	b.ReportMetric(100*float64(refused)/float64(len(times[0])+len(times[1])), "refused-%")

@@ -150,11 +150,14 @@ func (c *course) runGateway(name string, p *poll, cmd *exec.Cmd) *route {
 	return r
 }
 
-func peakMiB(b *testing.B, running *exec.Cmd) float64 {
+func peakMiB(b *testing.B, running *exec.Cmd) float64 { return memoryMiB(b, running, "VmHWM") }
+
+// memoryMiB returns one figure of a process's status.
+func memoryMiB(b *testing.B, running *exec.Cmd, figure string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", running.Process.Pid))
 	must(b, err)
-	peak, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	return peak / 1024
+	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(figure + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kib / 1024
 }
 
 const suricataSettings = `%YAML 1.1

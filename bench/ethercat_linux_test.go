@@ -2,7 +2,6 @@ package bench
 
 import (
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 
@@ -54,11 +53,6 @@ type path struct {
 	times   []time.Duration
 }
 
-func (p *path) quantile(share float64) float64 {
-	slices.Sort(p.times)
-	return float64(p.times[int(share*float64(len(p.times)))].Nanoseconds()) / 1e3
-}
-
 // BenchmarkBridgeRoundTrip times a master's frame to the slaves and back,
 // through a Linux bridge and through ours without and with inspection. They
 // take turns, so that all three meet the same noise.
@@ -99,12 +93,12 @@ func BenchmarkBridgeRoundTrip(b *testing.B) {
 				}
 				noAlerts(b, on.Rig)
 				for name, p := range map[string]*path{"linux": linux, "off": off, "on": on} {
-					b.ReportMetric(p.quantile(0.5), name+"-p50-µs")
-					b.ReportMetric(p.quantile(0.99), name+"-p99-µs")
-					b.ReportMetric(p.quantile(0.999), name+"-p99.9-µs")
+					b.ReportMetric(median(p.times), name+"-p50-µs")
+					b.ReportMetric(quantile(p.times, 0.99), name+"-p99-µs")
+					b.ReportMetric(quantile(p.times, 0.999), name+"-p99.9-µs")
 				}
-				b.ReportMetric(on.quantile(0.5)/off.quantile(0.5), "x-uninspected")
-				b.ReportMetric(on.quantile(0.5)/linux.quantile(0.5), "x-linux-bridge")
+				b.ReportMetric(median(on.times)/median(off.times), "x-uninspected")
+				b.ReportMetric(median(on.times)/median(linux.times), "x-linux-bridge")
 			}
 		})
 	}

@@ -12,7 +12,6 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
 	"icsdqn/internal/sim"
-	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/statemonitor"
 )
@@ -41,8 +40,6 @@ func learnCell(drives int, cycle time.Duration) (*policy.Model, error) {
 	}
 	return result.Model, nil
 }
-
-var must = testenv.Must
 
 // enforcingCell returns a cell, switched off, that does other work than was learned.
 func enforcingCell(b *testing.B) *rig.Rig {
@@ -139,15 +136,10 @@ func inspect(b *testing.B, model *policy.Model, r *rig.Rig, late bool) float64 {
 		}
 	}
 	noAlerts(b, r)
-	median := func(times []time.Duration) float64 {
-		if slices.Sort(times); len(times) == 0 {
-			return 0
-		}
-		return float64(times[len(times)/2].Nanoseconds()) / stretch
-	}
-	b.ReportMetric(median(outs), "ns/frame")
-	b.ReportMetric(median(backs), "ns/answer")
-	return median(outs)
+	perFrame := func(times []time.Duration) float64 { return 1e3 * median(times) / stretch }
+	b.ReportMetric(perFrame(outs), "ns/frame")
+	b.ReportMetric(perFrame(backs), "ns/answer")
+	return perFrame(outs)
 }
 
 // BenchmarkShift runs eight simulated hours at 1 kHz over the in-memory link.

@@ -7,12 +7,10 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -72,12 +70,7 @@ func (g *operated) status() control.Status {
 }
 
 // anonymousMiB is resident memory without the file pages, which can be reclaimed.
-func (g *operated) anonymousMiB() float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.cmd.Process.Pid))
-	must(g.B, err)
-	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(`RssAnon:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	return kib / 1024
-}
+func (g *operated) anonymousMiB() float64 { return memoryMiB(g.B, g.cmd, "RssAnon") }
 
 func diskMiB(dir string) (total float64) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
@@ -173,7 +166,7 @@ func BenchmarkDelayWhileTraining(b *testing.B) {
 			}
 		}
 	}
-	p99 := func(d []time.Duration) float64 { return float64(slices.Sorted(slices.Values(d))[len(d)*99/100]) / 1e3 }
+	p99 := func(times []time.Duration) float64 { return quantile(times, 0.99) }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(p99(delays[false]), "resting-p99-µs")
 	b.ReportMetric(p99(delays[true]), "training-p99-µs")

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -29,9 +28,8 @@ func compareRoundTrips(b *testing.B, routes []*route) {
 	}
 	medians := make([]float64, len(routes))
 	for i, r := range routes {
-		slices.Sort(times[i])
-		medians[i] = times[i][len(times[i])/2].Seconds() * 1e6
-		b.ReportMetric(times[i][len(times[i])*99/100].Seconds()*1e6, r.name+"-p99-us")
+		medians[i] = median(times[i])
+		b.ReportMetric(quantile(times[i], 0.99), r.name+"-p99-us")
 	}
 	reportRoutes(b, routes, medians, "us", "of")
 }
@@ -101,8 +99,7 @@ func compareRates(b *testing.B, routes []*route, turns, eachTurn int, unit strin
 	}
 	rates := make([]float64, len(routes))
 	for i := range routes {
-		slices.Sort(spent[i])
-		rates[i] = float64(eachTurn) / spent[i][len(spent[i])/2].Seconds()
+		rates[i] = 1e6 * float64(eachTurn) / median(spent[i])
 	}
 	reportRoutes(b, routes, rates, unit, "x")
 }
