@@ -231,12 +231,12 @@ func TestDamagedPoolIsSetAside(t *testing.T) {
 		"*.sst":    func(b []byte) []byte { return b[:len(b)/2] },
 		"0*1.sst":  func(b []byte) []byte { return make([]byte, len(b)) },
 		"00*.sst":  func([]byte) []byte { return nil },
-		"0*.sst":   func(b []byte) []byte { b[len(b)/2]++; return b },
+		"0*.sst":   func(b []byte) []byte { b[len(b)/4]++; return b },
 		"MANIFEST": func(b []byte) []byte { return b[3:] },
 	} {
 		dir := t.TempDir()
 		p := open(t, dir, roomy)
-		addPolls(t, p, 0, 20_000) // several blocks, since Badger itself reads the first and the last
+		addPolls(t, p, 0, 100_000) // several blocks, since Badger itself checks only the last
 		must(t, p.Close())
 		files, _ := filepath.Glob(filepath.Join(dir, "db", name))
 		content, err := os.ReadFile(files[0])

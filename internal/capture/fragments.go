@@ -28,6 +28,9 @@ type fragment struct {
 
 // A reassembler joins fragments, or else whoever sent them could hide a
 // message. Where they overlap the first copy counts, as in a TCP stream.
+//
+// gopacket's defragmenters set no limit on the datagrams that they await, and do
+// not tell which they give up.
 type reassembler struct {
 	datagrams map[datagramKey]*datagram
 	tally     *tally
