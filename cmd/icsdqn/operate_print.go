@@ -70,7 +70,13 @@ func writeList[T any](cmd *cobra.Command, o *operating, list control.List[T], pa
 		g := newGrid(w)
 		fmt.Fprintln(g, heading)
 		for _, item := range list.Items {
-			g.row(row(item)...)
+			cells := row(item)
+			for i := range cells[:len(cells)-1] {
+				if cells[i] == "" {
+					cells[i] = "-" // a row that ends early would break its columns
+				}
+			}
+			g.row(cells...)
 		}
 		return g.Flush()
 	}

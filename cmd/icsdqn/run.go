@@ -24,8 +24,9 @@ func runCommand() *cobra.Command {
 	var check bool
 	cmd := &cobra.Command{
 		Use:   "run --config FILE | --listen ADDR --device ADDR --mode learn|monitor|enforce",
-		Short: "Stand in front of Modbus devices",
-		Long: `Stand between Modbus clients and devices, until stopped.
+		Short: "Stand in front of Modbus devices, or bridge an EtherCAT segment",
+		Long: `Stand between Modbus clients and devices, or between an EtherCAT master and
+its slaves, until stopped.
 
   learn    forward everything, record it as normal, and make a checkpoint
            from it now and then and when stopped
