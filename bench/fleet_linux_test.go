@@ -83,7 +83,7 @@ func (h *hubProcess) await(wanted func(hub.Gateway) bool) float64 {
 
 // medianMs times 100 requests to the console.
 func (h *hubProcess) medianMs(method string, path func(i int) string) float64 {
-	var times []float64
+	var times []time.Duration
 	for i := range 100 {
 		request, err := http.NewRequestWithContext(h.Context(), method, h.console+path(i), nil)
 		must(h.B, err)
@@ -95,10 +95,9 @@ func (h *hubProcess) medianMs(method string, path func(i int) string) float64 {
 		if must(h.B, response.Body.Close()); err != nil || response.StatusCode >= http.StatusBadRequest {
 			h.Fatal(response.Status, err)
 		}
-		times = append(times, time.Since(start).Seconds()*1000)
+		times = append(times, time.Since(start))
 	}
-	slices.Sort(times)
-	return times[len(times)/2]
+	return median(times) / 1e3
 }
 
 // BenchmarkHub runs the hub, with its embedded server, for simulated gateways
@@ -213,14 +212,10 @@ func BenchmarkFleetForwarding(b *testing.B) {
 		for begun := time.Now(); time.Since(begun) < 3*fleet.DefaultPeriod; {
 			timeTurns(b, pollers, times)
 		}
-		quantile := func(route, percent int) float64 {
-			slices.Sort(times[route])
-			return times[route][len(times[route])*percent/100].Seconds() * 1e6
-		}
-		b.ReportMetric(quantile(0, 50), name+"-alone-us")
+		b.ReportMetric(median(times[0]), name+"-alone-us")
 		for i, r := range routes[1:] {
-			b.ReportMetric(quantile(i+1, 50)/quantile(0, 50), name+"-"+r.name+"-of-alone")
-			b.ReportMetric(quantile(i+1, 99)/quantile(0, 99), name+"-"+r.name+"-p99-of-alone")
+			b.ReportMetric(median(times[i+1])/median(times[0]), name+"-"+r.name+"-of-alone")
+			b.ReportMetric(quantile(times[i+1], 0.99)/quantile(times[0], 0.99), name+"-"+r.name+"-p99-of-alone")
 		}
 	}
 	for b.Loop() {

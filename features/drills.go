@@ -125,9 +125,7 @@ func (d *Drillmaster) forget(r *record.Record) {
 
 // copy returns a Record that may be changed until the next call.
 func (d *Drillmaster) copy(r *record.Record) *record.Record {
-	values := append(d.scratch.Values[:0], r.Values...)
-	d.scratch = *r
-	d.scratch.Values = values
+	d.scratch.CopyFrom(r)
 	return &d.scratch
 }
 

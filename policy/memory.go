@@ -1,15 +1,13 @@
 package policy
 
 import (
-	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
-	"io"
 	"math"
 
 	"icsdqn/features"
 	"icsdqn/internal/input"
+	"icsdqn/internal/packed"
 )
 
 // Memory is what a Model needs to go on learning once the traffic that it was
@@ -101,27 +99,13 @@ func (m *Memory) MarshalBinary() (_ []byte, err error) {
 			return nil, err
 		}
 	}
-	var data bytes.Buffer
-	zipped, _ := gzip.NewWriterLevel(&data, gzip.BestSpeed) // the level is valid
-	err = errors.Join(json.NewEncoder(zipped).Encode(stored), zipped.Close())
-	return data.Bytes(), err
+	return packed.Encode(stored, gzip.BestSpeed)
 }
 
 // UnmarshalBinary decodes a memory.
 func (m *Memory) UnmarshalBinary(data []byte) error {
-	unzipped, err := gzip.NewReader(bytes.NewReader(data))
+	stored, err := packed.Decode[storedMemory](data, maxMemoryBytes)
 	if err != nil {
-		return err
-	}
-	text, err := io.ReadAll(io.LimitReader(unzipped, min(maxMemoryBytes, input.MostUnpacked(int64(len(data))))))
-	if err != nil {
-		return err
-	}
-	if input.Hollow(text) {
-		return errIncomplete
-	}
-	var stored storedMemory
-	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
 	}
 	*m = Memory{Rehearsal: stored.Rehearsal, Guard: stored.Guard, Threshold: stored.Threshold}

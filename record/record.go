@@ -49,6 +49,13 @@ func (r *Record) Clone() Record {
 	return clone
 }
 
+// CopyFrom is Clone that reuses the memory of r's Values.
+func (r *Record) CopyFrom(other *Record) {
+	values := append(r.Values[:0], other.Values...)
+	*r = *other
+	r.Values = values
+}
+
 // A Device is one unit behind one address.
 type Device struct {
 	Addr netip.Addr // the zero Addr where the source names none

@@ -99,17 +99,13 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 	}
 	defer f.Close()
 	defer s.bar.clear()
-	warn := func(warning string) {
-		s.bar.clear()
-		fmt.Fprintln(os.Stderr, "icsdqn: warning:", warning)
-	}
 	linesOnScreen := (s.json || s.all) && term.IsTerminal(int(os.Stdout.Fd()))
 	showBar := f.Size > 0 && !linesOnScreen
 
 	// Each input has a history of its own, so the order of inputs is no matter.
 	judge, layout := s.newJudge()
 	e := events.Event{File: &events.File{Name: f.Name, Capture: capture.Detect(f)}}
-	return readAhead(ctx, f, ethercat.NewDecoder(layout), s.checkpoint.Schema, warn, func(batch []record.Record) error {
+	return readAhead(ctx, f, ethercat.NewDecoder(layout), s.checkpoint.Schema, s.bar.warn, func(batch []record.Record) error {
 		for i, verdict := range judge(batch) {
 			e.Record, e.Verdict = &batch[i], verdict
 			s.report(&e)

@@ -40,11 +40,7 @@ func readAhead(ctx context.Context, f *input.File, bus *ethercat.Decoder, schema
 	batch := make([]record.Record, 0, batchRecords)
 	err := dataset.Stream(f, bus, schema, warn, func(r *record.Record) error {
 		batch = batch[:len(batch)+1]
-		slot := &batch[len(batch)-1]
-		values := slot.Values[:0]
-		values = append(values, r.Values...)
-		*slot = *r
-		slot.Values = values
+		batch[len(batch)-1].CopyFrom(r)
 		if len(batch) < batchRecords && (f.Size > 0 || f.Buffered() >= nearlyDrained) {
 			return nil
 		}

@@ -72,7 +72,7 @@ func load(path string, bus *ethercat.Decoder, o dataset.TableOptions, bar *progr
 		return nil, err
 	}
 	defer f.Close()
-	return dataset.LoadWith(f, bus, o, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
+	return dataset.Load(f, bus, o, bar.warn, func() { bar.update("Reading "+f.Name, int(f.Offset()), int(f.Size)) })
 }
 
 func describeSearch(candidates agent.Candidates) (text string) {

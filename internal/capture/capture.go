@@ -14,7 +14,6 @@ import (
 	"io"
 	"time"
 
-	"icsdqn/ethercat"
 	"icsdqn/internal/input"
 	"icsdqn/modbus"
 	"icsdqn/record"
@@ -26,19 +25,8 @@ type Message struct {
 	Modbus modbus.Frame
 }
 
-// Records calls yield with each message of a capture, in capture order, and
-// stops at the first error that yield returns. The Record is reused. Whatever
-// could not be read is told to warn, in lines that name the file.
-func Records(f *input.File, warn func(string), yield func(*record.Record) error) error {
-	return BusRecords(f, ethercat.NewLearningDecoder(nil), warn, yield)
-}
-
-// Messages is Records for callers that want Modbus messages with their bytes.
-func Messages(f *input.File, warn func(string), yield func(*Message) error) error {
-	return Read(f, warn, yield, func(*BusFrame) error { return nil })
-}
-
-// Read is Messages that also yields EtherCAT frames.
+// Read is Records for callers that want the bytes too: it yields Modbus
+// messages and EtherCAT frames.
 func Read(f *input.File, warn func(string), yield func(*Message) error, yieldFrame func(*BusFrame) error) error {
 	packets, err := openPackets(f)
 	if err != nil {

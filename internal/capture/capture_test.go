@@ -16,6 +16,7 @@ import (
 
 	"github.com/gopacket/gopacket/layers"
 
+	"icsdqn/ethercat"
 	"icsdqn/internal/input"
 	"icsdqn/internal/testenv"
 	"icsdqn/modbus"
@@ -287,7 +288,7 @@ func TestRefusals(t *testing.T) {
 
 func TestStopsAtYieldsError(t *testing.T) {
 	c, stop, calls := newTalk(client, server), errors.New("stop"), 0
-	err := Records(inMemory(rawPcap(c.up(ask(1), ask(2)), c.up(ask(3)))), func(w string) { t.Error(w) },
+	err := Records(inMemory(rawPcap(c.up(ask(1), ask(2)), c.up(ask(3)))), ethercat.NewLearningDecoder(nil), func(w string) { t.Error(w) },
 		func(*record.Record) error { calls++; return stop })
 	if !errors.Is(err, stop) || calls != 1 {
 		t.Errorf("got %v after %d calls", err, calls)
@@ -303,7 +304,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 		}
 		file := rawPcap(packets...)
 		return testing.AllocsPerRun(3, func() {
-			must(Records(inMemory(file), func(string) {}, func(*record.Record) error { return nil }))
+			must(Records(inMemory(file), ethercat.NewLearningDecoder(nil), func(string) {}, func(*record.Record) error { return nil }))
 		})
 	}
 	if few, many := allocations(10), allocations(2000); many > few+5 {

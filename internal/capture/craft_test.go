@@ -16,6 +16,7 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
+	"icsdqn/ethercat"
 	"icsdqn/internal/input"
 	"icsdqn/modbus"
 	"icsdqn/record"
@@ -147,7 +148,7 @@ func open(t *testing.T, file []byte) *input.File {
 }
 
 func readAll(f *input.File) (r reading) {
-	r.err = Records(f, func(w string) { r.warnings += w + "\n" }, func(rec *record.Record) error {
+	r.err = Records(f, ethercat.NewLearningDecoder(nil), func(w string) { r.warnings += w + "\n" }, func(rec *record.Record) error {
 		r.records = append(r.records, rec.Clone())
 		return nil
 	})

@@ -32,8 +32,10 @@ func (f *BusFrame) Decode(decoder *ethercat.Decoder, d ethercat.Datagram) (recor
 	return records
 }
 
-// BusRecords is Records with a given decoder for EtherCAT.
-func BusRecords(f *input.File, decoder *ethercat.Decoder, warn func(string), yield func(*record.Record) error) error {
+// Records calls yield with each message of a capture, in capture order, and
+// stops at the first error that yield returns. The Record is reused. Whatever
+// could not be read is told to warn, in lines that name the file.
+func Records(f *input.File, decoder *ethercat.Decoder, warn func(string), yield func(*record.Record) error) error {
 	return Read(f, warn, func(m *Message) error { return yield(&m.Record) }, func(frame *BusFrame) error { return frame.each(decoder, yield) })
 }
 

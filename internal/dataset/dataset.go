@@ -50,7 +50,7 @@ func (d *Dataset) stream(f *input.File, bus *ethercat.Decoder, o TableOptions, w
 		if o.demandsTable() {
 			return fmt.Errorf("%s: this is a capture, and the model or the other inputs and flags are for a table; give a table", f.Name)
 		}
-		return capture.BusRecords(f, bus, warn, func(r *record.Record) error { return yield(r, record.Normal, Attack{}) })
+		return capture.Records(f, bus, warn, func(r *record.Record) error { return yield(r, record.Normal, Attack{}) })
 	}
 	t, err := table.Open(f, func(names []string) bool { return o.isHeader(names) || isGas(names) })
 	switch {
@@ -75,13 +75,9 @@ func (d *Dataset) stream(f *input.File, bus *ethercat.Decoder, o TableOptions, w
 	return rows.read(yield)
 }
 
-// Load reads all of f, and calls tick now and then, unless that is nil.
-func Load(f *input.File, warn func(string), tick func()) (*Dataset, error) {
-	return LoadWith(f, ethercat.NewLearningDecoder(nil), TableOptions{}, warn, tick)
-}
-
-// LoadWith is Load with a given decoder for EtherCAT, and options for a table.
-func LoadWith(f *input.File, bus *ethercat.Decoder, o TableOptions, warn func(string), tick func()) (*Dataset, error) {
+// Load reads all of f, and calls tick now and then, unless that is nil. The
+// decoder is for a capture, and the options for a table.
+func Load(f *input.File, bus *ethercat.Decoder, o TableOptions, warn func(string), tick func()) (*Dataset, error) {
 	d, isCapture := new(Dataset), capture.Detect(f)
 	err := d.stream(f, bus, o, warn, func(r *record.Record, label record.Label, attack Attack) error {
 		if len(d.Records) == MaxRecords || r.IsRow() && len(d.Records)*len(r.Values) > MaxCells {

@@ -30,7 +30,7 @@ const (
 )
 
 func load(text string) (*Dataset, error) {
-	return Load(&input.File{Reader: bufio.NewReader(strings.NewReader(text)), Name: "gas"}, func(string) {}, nil)
+	return Load(&input.File{Reader: bufio.NewReader(strings.NewReader(text)), Name: "gas"}, nil, TableOptions{}, func(string) {}, nil)
 }
 
 func mustLoad(t *testing.T, text string) *Dataset {

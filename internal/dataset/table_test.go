@@ -19,7 +19,7 @@ import (
 
 func loadTable(text string, o TableOptions) (d *Dataset, warnings []string, err error) {
 	f := &input.File{Reader: bufio.NewReader(strings.NewReader(text)), Name: "t.csv"}
-	d, err = LoadWith(f, nil, o, func(w string) { warnings = append(warnings, w) }, nil)
+	d, err = Load(f, nil, o, func(w string) { warnings = append(warnings, w) }, nil)
 	return d, warnings, err
 }
 
@@ -174,7 +174,7 @@ func TestPublicTables(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		d, err := Load(f, func(string) {}, nil)
+		d, err := Load(f, nil, TableOptions{}, func(string) {}, nil)
 		if f.Close(); err != nil {
 			t.Fatal(err)
 		}

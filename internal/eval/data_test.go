@@ -30,7 +30,7 @@ func load(t *testing.T, path string) *dataset.Dataset {
 	f, err := input.Open(path)
 	must(t, err)
 	defer f.Close()
-	data, err := dataset.Load(f, func(warning string) { t.Log(warning) }, nil)
+	data, err := dataset.Load(f, nil, dataset.TableOptions{}, func(warning string) { t.Log(warning) }, nil)
 	must(t, err)
 	return data
 }

@@ -1,19 +1,18 @@
 package fleet
 
 import (
-	"bytes"
 	"compress/gzip"
 	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"icsdqn/internal/packed"
 )
 
 // A sealed message is the format's number, a signature, and gzipped JSON.
@@ -38,15 +37,14 @@ func signed(subject string, body []byte) []byte {
 
 // Seal encodes and signs a message for one subject.
 func Seal[T any](key ed25519.PrivateKey, subject string, message T) ([]byte, error) {
-	var body bytes.Buffer
-	zipped := gzip.NewWriter(&body)
-	if err := errors.Join(json.NewEncoder(zipped).Encode(message), zipped.Close()); err != nil {
+	body, err := packed.Encode(message, gzip.DefaultCompression)
+	if err != nil {
 		return nil, err
 	}
-	if headerSize+body.Len() > MaxMessage {
+	if headerSize+len(body) > MaxMessage {
 		return nil, errTooLarge
 	}
-	return slices.Concat([]byte{format}, ed25519.Sign(key, signed(subject, body.Bytes())), body.Bytes()), nil
+	return slices.Concat([]byte{format}, ed25519.Sign(key, signed(subject, body)), body), nil
 }
 
 func verify(key ed25519.PublicKey, subject string, sealed []byte) error {
@@ -69,11 +67,7 @@ func Unseal[T any](key ed25519.PublicKey, subject string, sealed []byte) (messag
 	if err := verify(key, subject, sealed); err != nil {
 		return message, err
 	}
-	unzipped, err := gzip.NewReader(bytes.NewReader(sealed[headerSize:]))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unzipped, maxOpened)).Decode(&message)
-	}
-	if err != nil {
+	if message, err = packed.Decode[T](sealed[headerSize:], maxOpened); err != nil {
 		return message, fmt.Errorf("it cannot be read: %w", err)
 	}
 	return message, nil

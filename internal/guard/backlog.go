@@ -23,9 +23,8 @@ const maxBacklog = 64
 func (b *backlog) add(r *record.Record, v *policy.Verdict) {
 	*b = slices.Grow(*b, 1)[:len(*b)+1]
 	last := &(*b)[len(*b)-1]
-	values := append(last.record.Values[:0], r.Values...)
-	last.record, last.verdict = *r, *v
-	last.record.Values = values
+	last.record.CopyFrom(r)
+	last.verdict = *v
 }
 
 func (b *backlog) flush(hook func(*record.Record, policy.Verdict)) {

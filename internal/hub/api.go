@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -61,9 +60,6 @@ type Alert struct {
 	Silent bool `json:"silent"`
 	alerts.Group
 }
-
-// Handler returns the API that the hub's control socket serves.
-func (h *Hub) Handler() http.Handler { return &h.api }
 
 func (h *Hub) serveRoutes() {
 	GetFleet.Serve(&h.api, func(ctx context.Context, _ control.None) (Fleet, error) { return h.Fleet(ctx), nil })

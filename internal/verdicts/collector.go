@@ -68,9 +68,8 @@ type numbered struct {
 
 // set copies a Record into n's own memory.
 func (n *numbered) set(number int, r *record.Record, label record.Label) {
-	values := append(n.record.Values[:0], r.Values...)
-	*n = numbered{number, *r, label}
-	n.record.Values = values
+	n.record.CopyFrom(r)
+	n.number, n.label = number, label
 }
 
 // A trail is what a Collector knows of one flow.

@@ -1,12 +1,9 @@
 package verdicts
 
 import (
-	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +14,7 @@ import (
 
 	"icsdqn/features"
 	"icsdqn/internal/disk"
+	"icsdqn/internal/packed"
 	"icsdqn/policy"
 	"icsdqn/record"
 	"icsdqn/replay"
@@ -84,18 +82,9 @@ func Open(dir string, warn func(error)) (*Store, error) {
 func (s *Store) path(id uint64) string { return filepath.Join(s.dir, fmt.Sprintf("%08d.json.gz", id)) }
 
 func read(path string) (v stored, err error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return v, err
-	}
-	defer f.Close()
-	unzipped, err := gzip.NewReader(f)
-	if err != nil {
-		return v, err
-	}
-	text, err := io.ReadAll(io.LimitReader(unzipped, maxFileBytes)) // its end checks the sum
+	file, err := os.ReadFile(path)
 	if err == nil {
-		err = json.Unmarshal(text, &v)
+		v, err = packed.Decode[stored](file, maxFileBytes)
 	}
 	if err == nil {
 		_, err = replay.Decode(v.Traffic)
@@ -104,11 +93,9 @@ func read(path string) (v stored, err error) {
 }
 
 func (s *Store) write(v stored) error {
-	var file bytes.Buffer
-	zipped := gzip.NewWriter(&file)
-	err := errors.Join(json.NewEncoder(zipped).Encode(v), zipped.Close(), disk.MakeFolder(s.dir))
-	if err == nil {
-		err = disk.Write(s.path(v.ID), file.Bytes())
+	file, err := packed.Encode(v, gzip.DefaultCompression)
+	if err = errors.Join(err, disk.MakeFolder(s.dir)); err == nil {
+		err = disk.Write(s.path(v.ID), file)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot store the verdict in %s: %w; put that right, and try again", s.dir, disk.Cause(err))
