@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
+	"math/rand/v2"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -87,7 +88,14 @@ func tankSite(name string) (*site, error) {
 // train makes the site's own model, from its normal traffic alone.
 func (s *site) train(ctx context.Context, dir string, progress func(string, int, int)) error {
 	var normal record.Window
+	// The live master is sometimes late, as the machine is shared. A baseline
+	// that never was would let lateness be learned as a sign of the attack.
+	random, late := rand.New(rand.NewPCG(seed, 0)), time.Duration(0)
 	for r := range s.baseline {
+		if !r.Reply && random.IntN(20) == 0 {
+			late += time.Duration(random.ExpFloat64() * 3 * float64(sitePeriod))
+		}
+		r.Time = r.Time.Add(late)
 		normal.Append(r, record.Normal)
 	}
 	result, err := learner.Train(ctx, []record.Window{normal}, learner.DefaultSettings().Frugal(), progress)

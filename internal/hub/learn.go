@@ -17,7 +17,7 @@ import (
 
 // MaxAttempts is how many networks are trained on the same experience while a
 // gateway refuses them. Two trainings differ by about what a guard tolerates.
-const MaxAttempts = 3
+const MaxAttempts = 5
 
 // A Network describes the hub's latest Offer. Its Number is 0 before the first.
 type Network struct {
