@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -65,27 +66,47 @@ func timeline(trail []policy.Waypoint) (spans []control.StateSpan) {
 
 // obstacle returns what a release would be refused with.
 func (m *motion) obstacle() error {
-	if registers := m.registers.Load(); registers != nil && registers.Latch() != nil {
-		return registers.Obstacle()
+	onRegisters, onDrives := hold.ErrNotHeld, hold.ErrNotHeld
+	if registers := m.registers.Load(); registers != nil {
+		onRegisters = registers.Obstacle()
 	}
-	if m.guard == nil {
-		return hold.ErrNotHeld
+	if m.guard != nil {
+		onDrives = m.guard.Obstacle(time.Now())
 	}
-	return m.guard.Obstacle(time.Now())
+	return ofBoth(onRegisters, onDrives)
 }
 
-func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
-	m, err := g.motion, hold.ErrNotHeld
-	if engine, registers := g.engine.Load(), m.registers.Load(); engine != nil && registers != nil {
-		if err = registers.Release(); err == nil {
+// release ends every hold, unless one of them has an obstacle.
+func (m *motion) release(engine *policy.Engine) error {
+	if err := m.obstacle(); err != nil {
+		return err
+	}
+	onRegisters, onDrives := hold.ErrNotHeld, hold.ErrNotHeld
+	if registers := m.registers.Load(); registers != nil && engine != nil {
+		if onRegisters = registers.Release(); onRegisters == nil {
 			engine.Released()
 			m.file.outdate()
 		}
 	}
-	if m.guard != nil && errors.Is(err, hold.ErrNotHeld) {
-		err = m.guard.Release(time.Now())
+	if m.guard != nil {
+		onDrives = m.guard.Release(time.Now())
 	}
-	if err != nil {
+	return ofBoth(onRegisters, onDrives)
+}
+
+// ofBoth makes one answer of two holds'. One that is not held has no say.
+func ofBoth(a, b error) error {
+	switch {
+	case errors.Is(a, hold.ErrNotHeld):
+		return b
+	case errors.Is(b, hold.ErrNotHeld):
+		return a
+	}
+	return cmp.Or(a, b)
+}
+
+func (g *Gateway) release(ctx context.Context, _ control.None) (control.None, error) {
+	if err := g.motion.release(g.engine.Load()); err != nil {
 		return control.None{}, control.Refuse("not released: %v", err)
 	}
 	g.steward.Audit(ctx, "release", 0, "released the arm")

@@ -116,7 +116,7 @@ func TestNoArm(t *testing.T) {
 func TestArmOnRegisters(t *testing.T) {
 	const rate, joints, stopRegister = 50, 3, 7
 	w := newWorkshop(t, `rules: rules.yaml
-devices: [{listen: "127.0.0.1:0", address: "`+testenv.FreeAddresses(t, 1)[0]+`"}]
+devices: [{listen: "127.0.0.1:0", address: "`+testenv.FreeAddresses(t, 1)[0]+`", known_as: 127.0.0.1}]
 arm:
   joints: [{register: 0, type: float32}, {register: 2, type: float32}, {register: 4, type: float32}]
   gripper: {register: 6, type: int16}`)

@@ -26,7 +26,7 @@ type motionState struct {
 	Registers *hold.Latch `json:"register_hold,omitempty"`
 }
 
-// hold returns the one that the next release ends, or nil.
+// hold returns either hold, or nil if there is none.
 func (s motionState) hold() *hold.Latch { return cmp.Or(s.Registers, s.Latch) }
 
 type savedMotion struct {

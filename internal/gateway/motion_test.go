@@ -63,6 +63,10 @@ func TestEachHoldReturnsToItsOwnWire(t *testing.T) {
 		if err := m.allows(c.Motion, policy.Monitor, &without); !errors.Is(err, guard.ErrHeld) {
 			t.Errorf("after %+v, got %v", before, err)
 		}
+		// No master is sending, so held drives cannot be released, and nor can the rest.
+		if err := m.release(policy.NewEngine(model, c.Mode)); (err != nil) != drives || (m.registers.Load().Latch() != nil) != (drives && registers) {
+			t.Errorf("after %+v, the release gave %v and left %+v", before, err, m.state())
+		}
 	}
 }
 
