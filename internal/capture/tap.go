@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"icsdqn/ethercat"
+	"icsdqn/internal/pause"
 	"icsdqn/record"
 )
 
@@ -87,10 +88,7 @@ func (t *Tap) Run(ctx context.Context, decoder func() *ethercat.Decoder, warn fu
 
 // reopen waits a moment, and listens afresh if the interface is back.
 func (t *Tap) reopen(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(tapPatience):
-	}
+	pause.For(ctx, tapPatience)
 	ring, err := openRing(t.name)
 	if err == nil {
 		t.ring.close()

@@ -14,6 +14,7 @@ import (
 	"icsdqn/internal/control"
 	"icsdqn/internal/fleet"
 	"icsdqn/internal/hub"
+	"icsdqn/internal/pause"
 	"icsdqn/internal/sim"
 	"icsdqn/internal/verdicts"
 )
@@ -145,7 +146,7 @@ func (s *fleetShow) awaitNetwork(ctx context.Context) error {
 	waiting, cancel := context.WithTimeout(ctx, fleetPatience)
 	defer cancel()
 	var told fleet.Outcome
-	for fleet.Sleep(waiting, fleetPeriod) {
+	for pause.For(waiting, fleetPeriod) {
 		f := s.hub.Fleet(ctx)
 		switch outcome := f.Gateways[1].Health.Offer; {
 		case outcome == told:

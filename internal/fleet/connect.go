@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -99,13 +98,4 @@ func (s Servers) Connect(options ...nats.Option) (*nats.Conn, error) {
 func reconnectDelay(attempts int) time.Duration {
 	limit := min(time.Duration(attempts)*250*time.Millisecond, 30*time.Second)
 	return limit/2 + rand.N(limit/2+1)
-}
-
-// Sleep waits, and reports whether ctx is still going.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

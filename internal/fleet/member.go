@@ -21,6 +21,7 @@ import (
 	"icsdqn/internal/control"
 	"icsdqn/internal/disk"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/pause"
 	"icsdqn/policy"
 )
 
@@ -178,7 +179,7 @@ func explain(err error) error {
 
 // repeat does a job once in each period. Only sharing goes on while cut off.
 func (m *Member) repeat(ctx context.Context, j job, do func(context.Context) error) {
-	for going := true; going; going = Sleep(ctx, m.period) {
+	for going := true; going; going = pause.For(ctx, m.period) {
 		err := disk.MakeFolder(m.dir)
 		if j == sharing || m.conn.IsConnected() {
 			err = cmp.Or(do(ctx), err)

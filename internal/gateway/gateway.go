@@ -16,6 +16,7 @@ import (
 	"icsdqn/internal/control"
 	"icsdqn/internal/events"
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/pause"
 	"icsdqn/internal/steward"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -193,12 +194,7 @@ func (g *Gateway) alert(r *record.Record, v policy.Verdict) {
 const alertsDropped = "alerts were dropped, because their reader is slow or gone; judging is not affected"
 
 func (g *Gateway) reportLosses(ctx context.Context) {
-	for reported := uint64(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(lossReportPeriod):
-		}
+	for reported := uint64(0); pause.For(ctx, lossReportPeriod); {
 		if total := g.alerts.Dropped(); total > reported {
 			g.log.Warn(alertsDropped, "total", total)
 			reported = total

@@ -21,6 +21,7 @@ import (
 	"icsdqn/internal/control"
 	"icsdqn/internal/disk"
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/pause"
 )
 
 // Settings say how a hub runs.
@@ -126,7 +127,7 @@ func (h *Hub) Serve(ctx context.Context) {
 // repeat does something once in each period, and logs each new way in which it fails.
 func (h *Hub) repeat(ctx context.Context, failure string, do func(context.Context) error) {
 	var last string
-	for fleet.Sleep(ctx, h.settings.Period) {
+	for pause.For(ctx, h.settings.Period) {
 		err := do(ctx)
 		if now := fmt.Sprint(err); now != last && ctx.Err() == nil {
 			if last = now; err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"icsdqn/features"
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/pause"
 	"icsdqn/policy"
 )
 
@@ -68,7 +69,7 @@ func (h *Hub) takeIn(ctx context.Context) error {
 			return noJetStream(err)
 		}
 		h.undo = append(h.undo, following.Stop)
-		fleet.Sleep(behind, patience)
+		pause.For(behind, patience)
 	}
 	return ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/pause"
 )
 
 // pushEvery is how often the servers are given the account even if it has not
@@ -84,7 +85,7 @@ func (h *Hub) pushAccount(ctx context.Context, roster []Enrolment) error {
 		return nil
 	}
 	// Servers that compare notes keep the later claims, and tell time in seconds.
-	fleet.Sleep(ctx, time.Until(now.at.Truncate(time.Second).Add(time.Second)))
+	pause.For(ctx, time.Until(now.at.Truncate(time.Second).Add(time.Second)))
 	claims, err := h.keys.accountClaims(roster)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"icsdqn/internal/fleet"
+	"icsdqn/internal/pause"
 )
 
 const (
@@ -95,7 +96,7 @@ func persist(ctx context.Context, try func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(ctx, fleet.Timeout/2)
 		err := try(attempt)
 		cancel()
-		if err == nil || isFull(err) || !fleet.Sleep(ctx, retryPause) {
+		if err == nil || isFull(err) || !pause.For(ctx, retryPause) {
 			return err
 		}
 	}

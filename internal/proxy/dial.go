@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"icsdqn/internal/pause"
 	"icsdqn/modbus"
 )
 
@@ -20,15 +21,12 @@ func (l *line) dial() {
 		return
 	}
 	l.dialing = true
-	pause, former := time.Until(l.redialAt), l.former
+	wait, former := time.Until(l.redialAt), l.former
 	l.proxy.running.Go(func() {
 		if former != nil {
 			former.close() // the device may take only one connection
 		}
-		select {
-		case <-l.ctx.Done():
-		case <-time.After(pause):
-		}
+		pause.For(l.ctx, wait)
 		if k := l.connect(); k != nil {
 			l.relayReplies(k)
 		}

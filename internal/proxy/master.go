@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"icsdqn/internal/pause"
 	"icsdqn/modbus"
 )
 
@@ -40,10 +41,7 @@ func (p *Proxy) serveMaster(d *device) {
 				p.log.warn("cannot use the master's serial port", "device", settings.Name, "error", err)
 			}
 		}
-		select {
-		case <-d.stopped.Done():
-		case <-time.After(masterPatience):
-		}
+		pause.For(d.stopped, masterPatience)
 	}
 }
 

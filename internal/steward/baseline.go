@@ -15,6 +15,7 @@ import (
 	"icsdqn/checkpoints"
 	"icsdqn/internal/config"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/pause"
 	"icsdqn/policy"
 )
 
@@ -73,7 +74,7 @@ func (s *Steward) mayReplace(path string) error {
 func (s *Steward) owesCheckpoint() bool { return s.Mode() == policy.Learn && s.learning.behind.Load() }
 
 func (s *Steward) learnPeriodically(ctx context.Context) {
-	for wait := firstWait; sleep(ctx, wait); {
+	for wait := firstWait; pause.For(ctx, wait); {
 		if s.Mode() != policy.Learn {
 			wait = firstWait
 			continue

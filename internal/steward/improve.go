@@ -10,6 +10,7 @@ import (
 	"icsdqn/checkpoints"
 	"icsdqn/internal/control"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/pause"
 	"icsdqn/policy"
 )
 
@@ -25,7 +26,7 @@ func (s *Steward) improveWhenDue(ctx context.Context) {
 			return
 		case <-s.learning.wake:
 		}
-		if s.due(s.now.Load()) && sleep(ctx, settleTime) {
+		if s.due(s.now.Load()) && pause.For(ctx, settleTime) {
 			if err := s.improve(ctx); err != nil && ctx.Err() == nil {
 				s.log.Warn("the verdicts amend the profile, but the network cannot learn from them", "error", err)
 			}

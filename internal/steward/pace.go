@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"icsdqn/internal/control"
+	"icsdqn/internal/pause"
 )
 
 // Progress is told how far a training is, perhaps from several goroutines.
@@ -49,20 +50,10 @@ func (s *Steward) paced(ctx context.Context) Progress {
 		share := s.now.Load().settings.LearnerShare()
 		until := resumed.Add(time.Duration(float64(time.Since(resumed)) / share))
 		for time.Now().Before(until) && s.learning.waiting.Load() == 0 {
-			if !sleep(ctx, min(time.Until(until), glance)) {
+			if !pause.For(ctx, min(time.Until(until), glance)) {
 				break
 			}
 		}
 		resumed = time.Now()
-	}
-}
-
-// sleep reports whether ctx outlasted d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

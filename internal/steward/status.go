@@ -8,6 +8,7 @@ import (
 
 	"icsdqn/internal/alerts"
 	"icsdqn/internal/control"
+	"icsdqn/internal/pause"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s *Steward) damaged(err error) {
 // keepUp saves what is owed to the disk, and counts the traffic.
 func (s *Steward) keepUp(ctx context.Context) {
 	var alerted alerts.Totals
-	for minute, stepped := time.Now(), time.Now(); sleep(ctx, time.Second); {
+	for minute, stepped := time.Now(), time.Now(); pause.For(ctx, time.Second); {
 		s.save()
 		if _, total := s.book.List(alerts.Filter{All: true}, 0, 0); total != alerted {
 			alerted = total
