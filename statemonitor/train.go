@@ -91,8 +91,7 @@ func learnEnvelope(runs []Run, task Task) (*Model, error) {
 	}, nil
 }
 
-// ErrNoMotion is returned for runs in which no joint moves.
-var ErrNoMotion = errors.New("no joint moves; record the arm at work")
+var errNoMotion = errors.New("no joint moves; record the arm at work")
 
 // measure checks the samples, and returns each joint's range and scale.
 func measure(runs []Run) ([]Limits, []scale, error) {
@@ -112,7 +111,7 @@ func measure(runs []Run) ([]Limits, []scale, error) {
 	}
 	scales := measureScales(runs, limits)
 	if scales == nil {
-		return nil, nil, ErrNoMotion
+		return nil, nil, errNoMotion
 	}
 	return limits, scales, nil
 }

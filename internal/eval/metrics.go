@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/integrate"
+
+	"icsdqn/agent"
 )
 
 // Metrics are the usual figures, with attack as the positive class. A ratio
@@ -44,10 +46,9 @@ func measure(rows []judged, flags func(judged) bool) Metrics {
 			m.TN++
 		}
 	}
-	m.Accuracy = ratio(m.TP+m.TN, len(rows))
-	m.Precision, m.Recall = ratio(m.TP, m.TP+m.FP), ratio(m.TP, m.TP+m.FN)
-	m.F1, m.FPR = ratio(2*m.TP, 2*m.TP+m.FP+m.FN), ratio(m.FP, m.FP+m.TN)
-	m.FNR = ratio(m.FN, m.TP+m.FN)
+	marks, _ := agent.Confusion{{float64(m.TN), float64(m.FP)}, {float64(m.FN), float64(m.TP)}}.Of(1)
+	m.Accuracy, m.Precision, m.Recall, m.F1 = marks.Accuracy, marks.Precision, marks.Recall, marks.F1
+	m.FPR, m.FNR = ratio(m.FP, m.FP+m.TN), ratio(m.FN, m.TP+m.FN)
 	return m
 }
 

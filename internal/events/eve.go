@@ -55,8 +55,8 @@ func (e *Event) AppendJSON(b []byte) []byte {
 	return append(b, "}}\n"...)
 }
 
-// JSONLines returns a Sink that writes EVE lines to w.
-func JSONLines(w io.Writer) Sink {
+// jsonLines returns a Sink that writes EVE lines to w.
+func jsonLines(w io.Writer) Sink {
 	var lines []byte
 	return func(batch []Event) error {
 		lines = lines[:0]

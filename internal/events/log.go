@@ -57,14 +57,14 @@ type output struct {
 // fail: a plant must not lose its gateway to a full disk or an absent server.
 func OpenLog(s Settings, stream io.Writer, log *slog.Logger) *Log {
 	l := &Log{log: log, limit: newLimiter(cmp.Or(s.PerSecond, defaultPerSecond)), complaint: rate.Sometimes{Interval: complaintPeriod}}
-	l.add("stdout", JSONLines(stream), func() error { return nil })
+	l.add("stdout", jsonLines(stream), func() error { return nil })
 
 	// A new file takes the mode of the one before, and a log shipper gets in by the group.
 	if f, err := os.OpenFile(s.File, os.O_CREATE|os.O_WRONLY, 0o640); err == nil {
 		_ = f.Close()
 	}
 	file := &lumberjack.Logger{Filename: s.File, MaxSize: cmp.Or(s.FileMiB, defaultFileMiB), MaxBackups: cmp.Or(s.OldFiles, defaultOldFiles)}
-	l.add("file", JSONLines(&wholeLines{Writer: file}), file.Close)
+	l.add("file", jsonLines(&wholeLines{Writer: file}), file.Close)
 
 	if s.Syslog != (Syslog{}) {
 		sender := &syslogSender{to: s.Syslog}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"icsdqn/ethercat"
-	"icsdqn/internal/events"
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
 	"icsdqn/internal/sim"
@@ -90,8 +89,8 @@ func (b *bench) quiet() {
 	}
 }
 
-// blockedBy returns the first alert, which must be a block for the given reason.
-func (b *bench) blockedBy(source policy.Source, reason string) events.Event {
+// blockedBy requires the first alert to be a block for the given reason.
+func (b *bench) blockedBy(source policy.Source, reason string) {
 	b.Helper()
 	alerts := b.TakeAlerts()
 	if len(alerts) == 0 {
@@ -101,7 +100,6 @@ func (b *bench) blockedBy(source policy.Source, reason string) events.Event {
 	if got := e.Verdict.Reason(e.Record); !e.Verdict.Block || e.Verdict.Source != source || !strings.Contains(got, reason) {
 		b.Fatalf("alert by %s, block %v: %s; want a block by %s with %q", e.Verdict.Source, e.Verdict.Block, got, source, reason)
 	}
-	return e
 }
 
 func (b *bench) held() bool { return !b.Guard.Status().HeldSince.IsZero() }

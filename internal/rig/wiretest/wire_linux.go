@@ -20,8 +20,7 @@ var Ends = bridge.Config{Master: "to-master", Slaves: "to-slaves"}
 // patience is how long a frame may take, on a busy machine, before it is lost.
 const patience = 10 * time.Second
 
-// ErrLost is Exchange's answer for a frame that did not come back.
-var ErrLost = errors.New("the frame was lost")
+var errLost = errors.New("the frame was lost")
 
 // A Wire is two cables: from a master to Ends.Master, and from Ends.Slaves to
 // the slaves.
@@ -119,7 +118,7 @@ func (w *Wire) carry(at time.Time, frame []byte, from, to *bridge.Port) ([]byte,
 			return arrived, err
 		}
 	}
-	return nil, ErrLost
+	return nil, errLost
 }
 
 // LinuxBridge joins the Ends by the kernel's own bridge.
