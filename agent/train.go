@@ -18,7 +18,7 @@ type Round struct {
 	Loss   float64 `json:"loss"`   // mean squared error of Q, or a classifier's cross-entropy
 }
 
-// Train runs deep Q-learning on recorded experience. After each Round it calls
+// Train runs deep Q-learning on recorded experience. After each step it calls
 // progress, unless that is nil, with the steps done. It only reads e, and
 // several calls may run at once.
 func Train(ctx context.Context, e *Experience, s Settings, progress func(done, total int)) (*Network, []Round, error) {
@@ -45,7 +45,7 @@ func fit(ctx context.Context, parent *Network, e *Experience, s Settings, progre
 	if err != nil {
 		return nil, nil, err
 	}
-	return d.online.network.descend(s.Steps, progress, func(first, end int) (Round, error) { return d.run(ctx, first, end) })
+	return d.online.network.descend(s.Steps, nil, func(first, end int) (Round, error) { return d.run(ctx, first, end, progress) })
 }
 
 // descend has run do the steps, a Round at a time, and returns n as trained.
@@ -113,7 +113,7 @@ func newDQN(parent *Network, e *Experience, s Settings) (*dqn, error) {
 }
 
 // run is the paper's Algorithm 1, for the steps from first up to end.
-func (d *dqn) run(ctx context.Context, first, end int) (Round, error) {
+func (d *dqn) run(ctx context.Context, first, end int, progress func(done, total int)) (Round, error) {
 	var reward, loss float64
 	batch := make([]int, d.BatchSize)
 	for step := first; step < end; step++ {
@@ -139,6 +139,9 @@ func (d *dqn) run(ctx context.Context, first, end int) (Round, error) {
 
 		if (step+1)%d.TargetSync == 0 {
 			copy(d.target.network.weights, d.online.network.weights)
+		}
+		if progress != nil {
+			progress(step+1, d.Steps)
 		}
 	}
 	steps := float64(end - first)

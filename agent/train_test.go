@@ -149,11 +149,11 @@ func TestTrainReportsProgressAndStopsWhenCancelled(t *testing.T) {
 	defer cancel()
 	var reports []int
 	_, _, err := Train(ctx, exclusiveOr(100, 4, 1), steps(500), func(done, total int) {
-		if reports = append(reports, done, total); done == 10 {
+		if reports = append(reports, done, total); done == 2 {
 			cancel()
 		}
 	})
-	if !errors.Is(err, context.Canceled) || !slices.Equal(reports, []int{5, 500, 10, 500}) {
+	if !errors.Is(err, context.Canceled) || !slices.Equal(reports, []int{1, 500, 2, 500}) {
 		t.Errorf("got %v after reports %v", err, reports)
 	}
 }

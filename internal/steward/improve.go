@@ -2,6 +2,7 @@ package steward
 
 import (
 	"context"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -53,7 +54,13 @@ func applied(l *checkpoints.Lineage) []uint64 {
 }
 
 // improve makes a candidate, and adopts it if the guard accepts it.
-func (s *Steward) improve(ctx context.Context) error {
+func (s *Steward) improve(ctx context.Context) (err error) {
+	// The plant must not lose its gateway, at every start, to a fault in training.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("%v\n%s", fault, debug.Stack())
+		}
+	}()
 	progress, finish := s.learning.begin(s.paced(ctx))
 	defer finish()
 	from := s.now.Load()

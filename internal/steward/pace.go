@@ -39,7 +39,8 @@ func (l *learning) begin(also Progress) (_ Progress, finish func()) {
 }
 
 // paced returns a Progress that holds a training to its share of the CPU, by
-// resting after each piece of work in proportion to it.
+// resting after each piece of work in proportion to it. The pieces must be short:
+// the kernel may keep a forwarding thread waiting for the end of one.
 func (s *Steward) paced(ctx context.Context) Progress {
 	const glance = 50 * time.Millisecond
 	var mu sync.Mutex
