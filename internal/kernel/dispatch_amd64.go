@@ -8,10 +8,18 @@ const (
 	tileWidth = 2 * lanes
 )
 
-func hasAVX2() bool { return cpu.X86.HasAVX2 && cpu.X86.HasFMA && cpu.X86.HasPOPCNT }
+func assemblyPaths() []Path {
+	switch {
+	case !cpu.X86.HasAVX2 || !cpu.X86.HasFMA || !cpu.X86.HasPOPCNT:
+		return nil
+	case cpu.X86.HasAVX512F:
+		return []Path{AVX512, AVX2}
+	}
+	return []Path{AVX2}
+}
 
 var (
-	noBias [tileWidth]float32
+	noBias [4 * tileWidth]float32
 	// masks[tileWidth-n:] selects the first n columns of a tile.
 	masks = [2 * tileWidth]int32{-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}
 	// setBits lists the positions of the ones in each byte.
@@ -29,33 +37,42 @@ var (
 )
 
 func multiply(p *product) {
-	if path != AVX2 || p.depth == 0 {
+	if path == Portable || p.depth == 0 {
 		multiplyPortable(p)
 		return
 	}
 	tall, rest := p.rows/tileRows, p.rows%tileRows
-	for j := 0; j < p.width; j += tileWidth {
-		b, bias := &p.b[j], &noBias[0]
-		if p.bias != nil {
-			bias = &p.bias[j]
+	bias := func(j int) *float32 {
+		if p.bias == nil {
+			return &noBias[0]
 		}
-		missing := max(j+tileWidth-p.width, 0)
-		if tall > 0 {
-			c, a := &p.c[j], &p.a[0]
-			if missing == 0 {
-				tiles4(c, a, b, bias, tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor)
-			} else {
-				tiles4Masked(c, a, b, bias, tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor, &masks[missing])
-			}
+		return &p.bias[j]
+	}
+	mask := func(j int) *int32 { return &masks[max(j+tileWidth-p.width, 0)] }
+	for j := 0; j < p.width && tall > 0; {
+		c, a, b := &p.c[j], &p.a[0], &p.b[j]
+		switch left, wide := p.width-j, path == AVX512; {
+		case left >= 64 && wide:
+			tiles4x64Wide(c, a, b, bias(j), tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor)
+			j += 64
+		case left >= 32 && wide:
+			tiles4x32Wide(c, a, b, bias(j), tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor)
+			j += 32
+		case left >= tileWidth:
+			tiles4x16(c, a, b, bias(j), tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor)
+			j += tileWidth
+		default:
+			tiles4x16Masked(c, a, b, bias(j), tall, p.depth, p.stride, p.aRow, p.aColumn, p.floor, mask(j))
+			j += tileWidth
 		}
-		if i := tall * tileRows; rest > 0 {
-			tiles1Masked(&p.c[i*p.stride+j], &p.a[i*p.aRow], b, bias, rest, p.depth, p.stride, p.aRow, p.aColumn, p.floor, &masks[missing])
-		}
+	}
+	for i, j := tall*tileRows, 0; j < p.width && rest > 0; j += tileWidth {
+		tiles1x16Masked(&p.c[i*p.stride+j], &p.a[i*p.aRow], &p.b[j], bias(j), rest, p.depth, p.stride, p.aRow, p.aColumn, p.floor, mask(j))
 	}
 }
 
 func row(l *Layer, y, x []float32, list []int32) {
-	if path != AVX2 {
+	if path == Portable {
 		l.Forward(y, x)
 		return
 	}
@@ -63,14 +80,23 @@ func row(l *Layer, y, x []float32, list []int32) {
 	width, floor := len(y), l.floor()
 	whole := width &^ (tileWidth - 1)
 	if whole < width {
-		tiles1Masked(&y[whole], &x[0], &w[whole], &bias[whole], 1, len(x), width, 0, 1, floor, &masks[whole+tileWidth-width])
+		tiles1x16Masked(&y[whole], &x[0], &w[whole], &bias[whole], 1, len(x), width, 0, 1, floor, &masks[whole+tileWidth-width])
 	}
 	if whole == 0 {
 		return
 	}
 	n := listNonzero(list, x)
 	for j := 0; j < whole; {
-		switch left := whole - j; {
+		switch left, wide := whole-j, path == AVX512; {
+		case left >= 128 && wide:
+			combine128Wide(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 128
+		case left >= 64 && wide:
+			combine64Wide(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 64
+		case left >= 32 && wide:
+			combine32Wide(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
+			j += 32
 		case left >= 64:
 			combine64(&y[j], &x[0], &w[j], &bias[j], &list[0], n, width, floor)
 			j += 64
@@ -98,7 +124,7 @@ func listNonzero(list []int32, x []float32) (n int) {
 
 func transpose(to, from []float32, rows, columns int) {
 	const blockColumns = 4
-	if path != AVX2 || rows%lanes != 0 || columns%blockColumns != 0 {
+	if path == Portable || rows%lanes != 0 || columns%blockColumns != 0 {
 		transposePortable(to, from, rows, columns)
 		return
 	}
@@ -109,7 +135,7 @@ func transpose(to, from []float32, rows, columns int) {
 
 // vectorised returns how many of n values the assembly takes.
 func vectorised(n int) int {
-	if path != AVX2 {
+	if path == Portable {
 		return 0
 	}
 	return n &^ (lanes - 1)

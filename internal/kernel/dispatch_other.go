@@ -2,7 +2,7 @@
 
 package kernel
 
-func hasAVX2() bool { return false }
+func assemblyPaths() []Path { return nil }
 
 func multiply(p *product)                     { multiplyPortable(p) }
 func row(l *Layer, y, x []float32, _ []int32) { l.Forward(y, x) }

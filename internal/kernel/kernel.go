@@ -1,11 +1,11 @@
 // Package kernel is the float32 arithmetic of dense layers. It runs generated
-// AVX2 assembly where the processor has it, and gonum or plain Go elsewhere.
+// AVX-512 or AVX2 assembly where the processor has it, and gonum or plain Go elsewhere.
 //
 // Matrices are row-major slices. Slices that are too short cause a panic.
-// Results repeat exactly on one Path, and differ by rounding between paths.
+// Results repeat exactly on one Path. Portable's differ from the others' by rounding.
 package kernel
 
-//go:generate go run -C ../../tools ./kernelgen -pkg kernel -out ../internal/kernel/avx2_amd64.s -stubs ../internal/kernel/avx2_amd64.go
+//go:generate go run -C ../../tools ./kernelgen -pkg kernel -out ../internal/kernel/simd_amd64.s -stubs ../internal/kernel/simd_amd64.go
 
 // A Path is one implementation of the arithmetic.
 type Path string
@@ -14,17 +14,13 @@ type Path string
 const (
 	Portable Path = "portable"
 	AVX2     Path = "avx2"
+	AVX512   Path = "avx512" // for products; the rest is AVX2's
 )
 
 var path = Paths()[0]
 
 // Paths lists what this processor can run, fastest first.
-func Paths() []Path {
-	if hasAVX2() {
-		return []Path{AVX2, Portable}
-	}
-	return []Path{Portable}
-}
+func Paths() []Path { return append(assemblyPaths(), Portable) }
 
 // Use lets a test force one of Paths until it calls restore. Nothing else may
 // be using the package at either moment.

@@ -1,10 +1,8 @@
-// Kernelgen writes the AVX2 assembly of package kernel. Run it with
+// Kernelgen writes the AVX2 and AVX-512 assembly of package kernel. Run it with
 // "go generate ./internal/kernel".
 package main
 
 import (
-	"fmt"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -19,6 +17,18 @@ const (
 
 func vector() reg.VecVirtual { return YMM() }
 
+// A unit is a size of vector. Only products gain from the wider one.
+type unit struct {
+	suffix string
+	lanes  int
+	vector func() reg.VecVirtual
+}
+
+var (
+	avx2   = unit{"", lanes, vector}
+	avx512 = unit{"Wide", 2 * lanes, ZMM}
+)
+
 // Predicates of VCMPPS.
 const (
 	notEqual    = U8(0x04) // true for NaN
@@ -27,12 +37,15 @@ const (
 )
 
 func main() {
-	tiles(4, false)
-	tiles(4, true)
-	tiles(1, true)
+	avx2.tiles(4, 2, false)
+	avx2.tiles(4, 2, true)
+	avx2.tiles(1, 2, true)
+	avx512.tiles(4, 4, false)
+	avx512.tiles(4, 2, false)
 	nonzero()
 	for _, vectors := range []int{8, 4, 2} {
-		combine(vectors)
+		avx2.combine(vectors)
+		avx512.combine(vectors)
 	}
 	transpose()
 	gate()
@@ -64,12 +77,14 @@ func stride(name string) reg.Register {
 	return r
 }
 
-func broadcast(name string) reg.VecVirtual {
+func broadcast(name string) reg.VecVirtual { return avx2.broadcast(name) }
+
+func (u unit) broadcast(name string) reg.VecVirtual {
 	scalar, err := Param(name).Resolve()
 	if err != nil {
 		panic(err)
 	}
-	v := vector()
+	v := u.vector()
 	VBROADCASTSS(scalar.Addr, v)
 	return v
 }
@@ -87,7 +102,9 @@ func clone(r reg.Register) reg.Register {
 }
 
 // at addresses the nth vector after base.
-func at(base reg.Register, n int) Mem { return Mem{Base: base, Disp: n * vectorBytes} }
+func (u unit) at(base reg.Register, n int) Mem {
+	return Mem{Base: base, Disp: n * u.lanes * floatBytes}
+}
 
 // repeat runs body count times, which must be at least once, and clears count.
 func repeat(label string, count reg.Register, body func()) {
@@ -95,141 +112,6 @@ func repeat(label string, count reg.Register, body func()) {
 	body()
 	DECQ(count)
 	JNZ(LabelRef(label))
-}
-
-// tiles multiplies matrices, keeping a tile of the product in registers.
-func tiles(rows int, masked bool) {
-	const vectors = 2
-	name, extra := fmt.Sprintf("tiles%d", rows), ""
-	doc := fmt.Sprintf("sets count tiles of c, each %d by %d and below the last, to max(floor, bias + a*b).", rows, vectors*lanes)
-	if masked {
-		name, extra = name+"Masked", ", mask *int32"
-		doc += " It touches only the columns in mask."
-	}
-	function(name, "(c, a, b, bias *float32, count, depth, width, aRow, aColumn int, floor float32"+extra+")", doc)
-
-	c, a, count := argument("c"), argument("a"), argument("count")
-	width, aRow, aColumn := stride("width"), stride("aRow"), stride("aColumn")
-	aRow3 := GP64()
-	LEAQ(Mem{Base: aRow, Index: aRow, Scale: 2}, aRow3)
-	floor := broadcast("floor")
-	var masks [vectors]reg.VecVirtual
-	if masked {
-		mask := argument("mask")
-		for j := range masks {
-			masks[j] = vector()
-			VMOVUPS(at(mask, j), masks[j])
-		}
-	}
-	move := func(from, to Op, j int) {
-		if masked {
-			VMASKMOVPS(from, masks[j], to)
-		} else {
-			VMOVUPS(from, to)
-		}
-	}
-
-	repeat("tile", count, func() {
-		sums := make([][vectors]reg.VecVirtual, rows)
-		bias := argument("bias")
-		for i := range sums {
-			for j := range vectors {
-				sums[i][j] = vector()
-				move(at(bias, j), sums[i][j], j)
-			}
-		}
-		column, b := clone(a), argument("b")
-		factors := []Mem{
-			{Base: column},
-			{Base: column, Index: aRow, Scale: 1},
-			{Base: column, Index: aRow, Scale: 2},
-			{Base: column, Index: aRow3, Scale: 1},
-		}
-		repeat("term", argument("depth"), func() {
-			var row [vectors]reg.VecVirtual
-			for j := range row {
-				row[j] = vector()
-				move(at(b, j), row[j], j)
-			}
-			for i := range sums {
-				factor := vector()
-				VBROADCASTSS(factors[i], factor)
-				for j := range row {
-					VFMADD231PS(row[j], factor, sums[i][j])
-				}
-			}
-			ADDQ(aColumn, column)
-			ADDQ(width, b)
-		})
-		for i := range sums {
-			for j, sum := range sums[i] {
-				VMAXPS(sum, floor, sum) // in this order a NaN survives
-				move(sum, at(c, j), j)
-			}
-			ADDQ(width, c)
-		}
-		LEAQ(Mem{Base: a, Index: aRow, Scale: uint8(rows)}, a)
-	})
-	finish()
-}
-
-// nonzero lists the inputs that matter, without a branch on the data.
-func nonzero() {
-	function("nonzero", "(list *int32, x *float32, vectors int, setBits *[256][8]uint8) int",
-		"lists the indices of the nonzero values of x and returns their number.")
-	list, x, setBits := argument("list"), argument("x"), argument("setBits")
-	n, zero, first, step := GP64(), zeros(), zeros(), vector()
-	MOVQ(U32(lanes), n)
-	VMOVQ(n, step.AsX())
-	VPBROADCASTD(step.AsX(), step)
-	XORQ(n, n)
-	repeat("next", argument("vectors"), func() {
-		v, bits := vector(), GP64()
-		VCMPPS(notEqual, at(x, 0), zero, v)
-		VMOVMSKPS(v, bits.As32())
-		VPMOVZXBD(Mem{Base: setBits, Index: bits, Scale: lanes}, v)
-		VPADDD(first, v, v)
-		VMOVDQU(v, Mem{Base: list, Index: n, Scale: floatBytes})
-		POPCNTQ(bits, bits)
-		ADDQ(bits, n)
-		VPADDD(step, first, first)
-		ADDQ(U8(vectorBytes), x)
-	})
-	Store(n, ReturnIndex(0))
-	finish()
-}
-
-// combine multiplies a sparse row by a strip of a matrix.
-func combine(vectors int) {
-	function(fmt.Sprintf("combine%d", vectors*lanes), "(y, x, w, bias *float32, list *int32, count, width int, floor float32)",
-		fmt.Sprintf("sets %d values of y to max(floor, bias + x*w), reading only the listed rows of w.", vectors*lanes))
-	x, w, bias := argument("x"), argument("w"), argument("bias")
-	list, count, width := argument("list"), argument("count"), stride("width")
-	sums := make([]reg.VecVirtual, vectors)
-	for j := range sums {
-		sums[j] = vector()
-		VMOVUPS(at(bias, j), sums[j])
-	}
-	TESTQ(count, count)
-	JZ(LabelRef("done"))
-	repeat("term", count, func() {
-		row, factor := GP64(), vector()
-		MOVL(Mem{Base: list}, row.As32())
-		VBROADCASTSS(Mem{Base: x, Index: row, Scale: floatBytes}, factor)
-		IMULQ(width, row)
-		ADDQ(w, row)
-		for j, sum := range sums {
-			VFMADD231PS(at(row, j), factor, sum)
-		}
-		ADDQ(U8(floatBytes), list)
-	})
-	Label("done")
-	y, floor := argument("y"), broadcast("floor")
-	for j, sum := range sums {
-		VMAXPS(sum, floor, sum)
-		VMOVUPS(sum, at(y, j))
-	}
-	finish()
 }
 
 // transpose turns blocks of 8 rows by 4 columns. It loads rows i and i+4 into

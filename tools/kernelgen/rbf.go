@@ -51,7 +51,7 @@ func rbf(exp2 func(reg.VecVirtual) reg.VecVirtual) {
 				VBROADCASTSS(Mem{Base: x}, coordinate)
 				for i, sum := range sums {
 					difference := vector()
-					VSUBPS(at(points, i), coordinate, difference)
+					VSUBPS(avx2.at(points, i), coordinate, difference)
 					VFMADD231PS(difference, difference, sum)
 				}
 				ADDQ(U8(floatBytes), x)
@@ -60,7 +60,7 @@ func rbf(exp2 func(reg.VecVirtual) reg.VecVirtual) {
 			for i, sum := range sums {
 				VMULPS(scale, sum, sum)
 				VMAXPS(floor, sum, sum)
-				use(exp2(sum), at(values, i))
+				use(exp2(sum), avx2.at(values, i))
 			}
 			ADDQ(U32(vectors*vectorBytes), values)
 		})
