@@ -92,9 +92,7 @@ func flows(n int, seed uint64) Examples {
 }
 
 func TestAStoredModelClassifiesUnseenRows(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains networks")
-	}
+	testenv.Long(t)
 	taught := flows(3000, 1)
 	trained, err := Train(t.Context(), taught, Settings{Kind: agent.ARN, Seed: 1}, nil)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -113,9 +114,7 @@ func TestDamagedRelationsAreRefused(t *testing.T) {
 }
 
 func TestRelationsAreBoundedHoweverManyThePoints(t *testing.T) {
-	if testing.Short() {
-		t.Skip("heavy")
-	}
+	testenv.Long(t)
 	const points = 2 * websPerSpan * webPoints
 	random := rand.New(rand.NewPCG(1, 1))
 	windows := baseline(relationEvidence+100, false, func(i int) (values []float64) {

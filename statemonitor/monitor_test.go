@@ -47,9 +47,7 @@ func wantNoAlert(t *testing.T, model *Model, monitor *Monitor, samples []Sample)
 }
 
 func TestEightHourShiftRaisesNoAlert(t *testing.T) {
-	if testing.Short() {
-		t.Skip("judges 5.8 million samples")
-	}
+	testenv.Long(t)
 	t.Parallel()
 	model, _, err := Train(t.Context(), []Run{sim.NewArm(1, sim.ArmRate).Cycles(30)}, PickAndPlace(), DefaultSearch)
 	if err != nil {
@@ -144,9 +142,7 @@ func TestEnvelopeCatchesWhatEachStepHides(t *testing.T) {
 }
 
 func TestLiveConditionsRaiseNoAlert(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains at 1 kHz")
-	}
+	testenv.Long(t)
 	const countsPerRadian = 1 << 17
 	inCounts := func(run Run) Run {
 		for _, s := range run.Samples {

@@ -11,10 +11,12 @@ import (
 
 	"icsdqn/internal/armlog"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/statemonitor"
 )
 
 func TestArm(t *testing.T) {
+	testenv.Long(t)
 	runScripts(t, "arm", func(env *testscript.Env) error {
 		save := func(name string, run statemonitor.Run) error {
 			return armlog.Save(filepath.Join(env.WorkDir, name), []armlog.Recording{{Run: run}})

@@ -87,9 +87,7 @@ func (b browser) follows(selector, text string) {
 }
 
 func TestDemoConsoleInBrowser(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains, and starts a browser")
-	}
+	testenv.Long(t)
 	chromium := testenv.Program(t, "chromium")
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)

@@ -53,6 +53,7 @@ func TestDecode(t *testing.T) {
 }
 
 func TestDecodeAgreesWithTShark(t *testing.T) {
+	testenv.Long(t)
 	const suffix = ".expected.tsv.gz"
 	tables, _ := filepath.Glob(filepath.Join(testenv.Data(t, "modbus"), "*"+suffix))
 	if len(tables) == 0 {

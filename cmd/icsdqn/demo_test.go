@@ -1,8 +1,13 @@
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"icsdqn/internal/testenv"
+)
 
 func TestDemo(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	runScripts(t, "demo", nil)
 }

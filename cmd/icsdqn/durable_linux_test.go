@@ -74,6 +74,7 @@ func (s *durableSite) judge(ctx context.Context, setpoint uint16, label verdicts
 }
 
 func TestKilledAtRandom(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	s, random := newDurableSite(t, t.TempDir()), rand.New(rand.NewPCG(1, 2))
 	var acknowledged []control.Outcome
@@ -137,6 +138,7 @@ func (s *durableSite) checkKept(acknowledged []control.Outcome) {
 // A power cut loses what is not synced, which no kill shows. So this reads the
 // gateway's system calls.
 func TestSyncedBeforeAcknowledged(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	strace, trace := testenv.Program(t, "strace"), filepath.Join(t.TempDir(), "trace")
 	if exec.Command(strace, "-o", trace, "true").Run() != nil {
@@ -177,6 +179,7 @@ func TestSyncedBeforeAcknowledged(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	testenv.Root(t)
 	disk := t.TempDir()

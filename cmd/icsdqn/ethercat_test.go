@@ -68,6 +68,7 @@ var cellFiles = sync.OnceValues(func() (files map[string][]byte, err error) {
 })
 
 func TestEtherCATScripts(t *testing.T) {
+	testenv.Long(t)
 	runScripts(t, "ethercat", func(env *testscript.Env) error {
 		files, err := cellFiles()
 		for name, data := range files {
@@ -116,6 +117,7 @@ func eachTable(t *testing.T, folder, suffix string, rows func(table string) (got
 }
 
 func TestDatagramsAgreeWithTShark(t *testing.T) {
+	testenv.Long(t)
 	const suffix = ".expected.tsv.gz"
 	type line struct {
 		Frame    int
@@ -131,6 +133,7 @@ func TestDatagramsAgreeWithTShark(t *testing.T) {
 }
 
 func TestDriveCommandsAgreeWithTheMastersLog(t *testing.T) {
+	testenv.Long(t)
 	const suffix = ".truth.csv.gz"
 	type line struct {
 		Frame, Drive, Controlword, Mode int

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"icsdqn/internal/testenv"
 )
 
 // gasDataset returns made-up rows in the layout of the gas pipeline dataset,
@@ -41,6 +43,7 @@ func gasDataset(cycles, start int, labelled bool) []byte {
 }
 
 func TestEval(t *testing.T) {
+	testenv.Long(t)
 	runScripts(t, "eval", func(env *testscript.Env) error {
 		capture, err := gasCapture(1, 10)
 		if err != nil {

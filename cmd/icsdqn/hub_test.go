@@ -1,6 +1,10 @@
 package main
 
-import "testing"
+import (
+	"testing"
+
+	"icsdqn/internal/testenv"
+)
 
 func TestHub(t *testing.T) {
 	t.Parallel()
@@ -8,9 +12,7 @@ func TestHub(t *testing.T) {
 }
 
 func TestFleetDemo(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it trains three networks")
-	}
+	testenv.Long(t)
 	t.Parallel()
 	runScripts(t, "fleet", nil)
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 )
 
 // TestOperate gives each script a gateway that enforces from its folder, and
 // the command "setpoint VALUE", which fails if that does not reach the device.
 func TestOperate(t *testing.T) {
+	testenv.Long(t)
 	type masterKey struct{}
 	device := startGasDevice(t)
 	testscript.Run(t, testscript.Params{

@@ -86,6 +86,7 @@ func pymodbusDevice(t *testing.T, framing, medium string) string {
 
 // TestForeignClientsAndDevices joins each client, on TCP and on RTU, to each device.
 func TestForeignClientsAndDevices(t *testing.T) {
+	testenv.Long(t)
 	for _, kind := range []string{"simonvetter tcp address", "pymodbus tcp address", "pymodbus rtu address", "pymodbus rtu serial", "pymodbus ascii serial"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()

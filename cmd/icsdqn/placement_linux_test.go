@@ -68,6 +68,7 @@ func (n plantNetwork) wantOneAlert(gateway *runProcess, action, client, device s
 }
 
 func TestInlinePlacements(t *testing.T) {
+	testenv.Long(t)
 	ipv6 := []string{
 		"ip rule", "ip -6 rule", "ip route", "ip -6 route", "ip daddr", "ip6 daddr", "tproxy ip", "tproxy ip6", "127.0.0.1", "[::1]",
 		"192.0.2.", "2001:db8:2::", "198.51.100.", "2001:db8:1::", "/24", "/64 nodad", "ipv4/ip_forward", "ipv6/conf/all/forwarding",

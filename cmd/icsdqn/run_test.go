@@ -222,6 +222,7 @@ func TestEnforceWithPeers(t *testing.T) {
 }
 
 func TestLearnThenEnforce(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	device, data := startGasDevice(t), filepath.Join(t.TempDir(), "data")
 	cycles := func(gateway *runProcess, n int) *sim.GasMaster {

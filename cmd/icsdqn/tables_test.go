@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"icsdqn/internal/testenv"
 )
 
 // flowTable is sorted by class. Only if told does anything but the order show it.
@@ -41,9 +43,7 @@ func processTable(from, to int) []byte {
 }
 
 func TestTables(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains networks")
-	}
+	testenv.Long(t)
 	runScripts(t, "tables", func(env *testscript.Env) error {
 		capture, err := gasCapture(1, 10)
 		if err != nil {

@@ -7,9 +7,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"icsdqn/internal/testenv"
 )
 
 func TestTrain(t *testing.T) {
+	testenv.Long(t)
 	runScripts(t, "train", func(env *testscript.Env) error {
 		normal, errNormal := gasCapture(1, 400)
 		attacked, errAttacked := gasCapture(1, 20, 10)

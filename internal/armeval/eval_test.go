@@ -40,9 +40,7 @@ func TestAttacksJumpOrBlend(t *testing.T) {
 }
 
 func TestUR3e(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains on the whole set")
-	}
+	testenv.Long(t)
 	s := Settings{Task: statemonitor.PickAndPlace(), Search: statemonitor.DefaultSearch, Folds: 3, Progress: func(string, int, int) {}}
 	recordings, err := armlog.Load([]string{testenv.Data(t, "arm/ur3e-cycles.csv.gz")}, armlog.Options{}, &s.Task)
 	if err != nil {

@@ -37,9 +37,7 @@ func load(t *testing.T, path string) *dataset.Dataset {
 
 func gasPipeline(t *testing.T) *dataset.Dataset {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("trains on the whole gas pipeline dataset")
-	}
+	testenv.Long(t)
 	return load(t, testenv.Data(t, "gas/IanArffDataset.csv.gz"))
 }
 

@@ -38,9 +38,7 @@ type workshop struct {
 
 func newWorkshop(t *testing.T, settings string) *workshop {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("trains an arm monitor with the default search")
-	}
+	testenv.Long(t)
 	w := &workshop{T: t, dir: t.TempDir(), settings: settings, open: Open, stop: func() error { return nil }}
 	w.client = control.NewClient(filepath.Join(w.dir, config.DefaultData), "operator")
 	return w

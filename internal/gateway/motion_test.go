@@ -13,6 +13,7 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/hold"
 	"icsdqn/internal/rig"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/record"
 	"icsdqn/statemonitor"
@@ -36,9 +37,7 @@ func mixedModel(t *testing.T) *policy.Model {
 }
 
 func TestEachHoldReturnsToItsOwnWire(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains on a robot cell")
-	}
+	testenv.Long(t)
 	model, log := mixedModel(t), slog.New(slog.DiscardHandler)
 	latch := &hold.Latch{Since: time.Unix(1e9, 0)}
 	for _, before := range []motionState{{State: guard.State{Latch: latch}}, {Registers: latch}, {guard.State{Latch: latch}, latch}} {

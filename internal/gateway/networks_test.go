@@ -7,13 +7,12 @@ import (
 	"icsdqn/agent"
 	"icsdqn/checkpoints"
 	"icsdqn/internal/learner"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 )
 
 func TestEachNetworkGuardsLiveTraffic(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains networks")
-	}
+	testenv.Long(t)
 	for _, kind := range []agent.Kind{agent.ARN, agent.GRU, agent.MHASConv} {
 		t.Run(kind.String(), func(t *testing.T) {
 			settings := learner.DefaultSettings().Frugal()

@@ -13,6 +13,7 @@ import (
 	"icsdqn/ethercat"
 	"icsdqn/internal/guard"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 )
 
@@ -130,6 +131,7 @@ func TestNormalCommandsPassByOtherRoutes(t *testing.T) {
 }
 
 func TestUnsteadyMasterIsNoAttack(t *testing.T) {
+	testenv.Long(t)
 	random := rand.New(rand.NewPCG(1, 0))
 	for name, disturb := range map[string]func(due time.Time, frame int) (at time.Time, sent bool){
 		"jitter": func(due time.Time, _ int) (time.Time, bool) {

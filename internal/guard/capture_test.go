@@ -89,6 +89,7 @@ func isCyclic(f captured) bool { return f.cyclic }
 var travelling = map[string]string{"cia402/kickcat-7drives-csp.pcap.gz": "drive 3 target position", "cia402/soem-7drives-csp.pcap.gz": "drive 3 target position"}
 
 func TestSecondHalfOfACaptureRaisesNoAlertWhereMotionRepeats(t *testing.T) {
+	testenv.Long(t)
 	for _, name := range []string{
 		"cia402/kickcat-1drive-csp.pcap.gz", "cia402/kickcat-7drives-csp.pcap.gz", "cia402/soem-7drives-csp.pcap.gz",
 		"ethercat/ethercrab-replay-dc.pcapng", "ethercat/ethercrab-replay-ek1100-el2828-el2889.pcapng",
@@ -114,6 +115,7 @@ func TestSecondHalfOfACaptureRaisesNoAlertWhereMotionRepeats(t *testing.T) {
 // These masters have other mappings than the simulated one, and one of them
 // shares addresses between outputs and inputs.
 func TestJumpInARealMastersFramesIsHeld(t *testing.T) {
+	testenv.Long(t)
 	for _, name := range []string{"cia402/kickcat-1drive-csp.pcap.gz", "cia402/soem-7drives-csp.pcap.gz"} {
 		t.Run(name, func(t *testing.T) {
 			b := &bench{Rig: rig.New(1, cycle), T: t}

@@ -10,6 +10,7 @@ import (
 	"icsdqn/ethercat"
 	"icsdqn/internal/guard"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/policy"
 	"icsdqn/record"
 	sm "icsdqn/statemonitor"
@@ -31,6 +32,7 @@ func (b *bench) watch() {
 }
 
 func TestNormalWorkPassesUntouched(t *testing.T) {
+	testenv.Long(t)
 	b := enforcing(t)
 	b.watch()
 	for range 3 {
@@ -79,6 +81,7 @@ func (b *bench) suffer(steps []sm.State) {
 }
 
 func TestMonitorAloneHoldsForEachAttackOfThePaper(t *testing.T) {
+	testenv.Long(t)
 	for name, steps := range paperAttacks {
 		t.Run(name, func(t *testing.T) { enforcing(t).suffer(steps) })
 	}

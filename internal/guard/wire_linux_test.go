@@ -44,11 +44,9 @@ func TestOnWires(t *testing.T) {
 // A capture that gives a model passes twice in enforce mode, which makes a real
 // master's restart of a running bus. The others pass in learn mode.
 func TestRealCapturesPassUnchanged(t *testing.T) {
+	testenv.Long(t)
 	paths, _ := filepath.Glob(filepath.Join(testenv.Data(t, "ethercat"), "*.pcap*"))
 	emulated, _ := filepath.Glob(filepath.Join(testenv.Data(t, "cia402"), "*.pcap*"))
-	if testing.Short() {
-		emulated = nil
-	}
 	for _, path := range append(paths, emulated...) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			b, wire := &bench{Rig: rig.New(1, cycle), T: t}, wiretest.New(t, nil)

@@ -18,13 +18,12 @@ import (
 	"icsdqn/internal/fleet"
 	"icsdqn/internal/hub"
 	"icsdqn/internal/hub/hubtest"
+	"icsdqn/internal/testenv"
 )
 
 func startOnCluster(t *testing.T) (*testHub, []*hubtest.Node) {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("it starts a cluster")
-	}
+	testenv.Long(t)
 	settings := embedded(t)
 	nodes := hubtest.StartCluster(t, settings.Folder)
 	for _, n := range nodes {

@@ -56,6 +56,7 @@ func TestAlertsGoUpAndVerdictsComeDown(t *testing.T) {
 }
 
 func TestHubGetsEverythingBack(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	h := startHub(t, embedded(t), false)
 	c := startCell(t, h.enrol("cell"), h.servers())
@@ -88,9 +89,7 @@ func TestHubGetsEverythingBack(t *testing.T) {
 }
 
 func TestHubLearnsAndUnlearns(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it trains")
-	}
+	testenv.Long(t)
 	t.Parallel()
 	h := startHub(t, embedded(t), true)
 	c := startCell(t, h.enrol("cell"), h.servers())

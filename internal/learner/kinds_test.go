@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"icsdqn/agent"
+	"icsdqn/internal/testenv"
 	"icsdqn/record"
 )
 
@@ -16,9 +17,7 @@ func small(d agent.Design) Settings {
 }
 
 func TestEachNetworkGuardsAndGoesOnLearning(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains networks")
-	}
+	testenv.Long(t)
 	for _, kind := range []agent.Kind{agent.ARN, agent.GRU, agent.MHASConv} {
 		t.Run(kind.String(), func(t *testing.T) {
 			s := small(agent.Design{Kind: kind, Units: 16})
@@ -46,9 +45,7 @@ func TestEachNetworkGuardsAndGoesOnLearning(t *testing.T) {
 }
 
 func TestSearchNeedsNoAttackLabels(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains networks")
-	}
+	testenv.Long(t)
 	s := small(agent.Design{})
 	s.Search = true
 	trained, err := Train(t.Context(), newPlant(1, period).window(1500), s, nil)

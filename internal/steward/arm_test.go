@@ -16,6 +16,7 @@ import (
 	"icsdqn/internal/guard"
 	"icsdqn/internal/rig"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -37,6 +38,7 @@ var trainedArm = sync.OnceValues(func() ([]byte, error) {
 })
 
 func TestChangeWindowTeachesTheArmANewOrder(t *testing.T) {
+	testenv.Long(t)
 	c := config.Config{Mode: policy.Enforce, Data: t.TempDir(), Model: filepath.Join(t.TempDir(), "arm.ckpt")}
 	file, err := trainedArm()
 	must(t, errors.Join(err, os.WriteFile(c.Model, file, 0o600)))

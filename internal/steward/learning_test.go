@@ -12,6 +12,7 @@ import (
 	"icsdqn/features"
 	"icsdqn/internal/control"
 	"icsdqn/internal/sim"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 	"icsdqn/record"
@@ -25,6 +26,7 @@ func (s *site) weights() []byte {
 }
 
 func TestLearnerDecidesOnceAndWithdrawalUnlearns(t *testing.T) {
+	testenv.Long(t)
 	c := enforcing(t)
 	s := open(t, c)
 	original := s.weights()

@@ -13,6 +13,7 @@ import (
 	"icsdqn/internal/config"
 	"icsdqn/internal/control"
 	"icsdqn/internal/disk"
+	"icsdqn/internal/testenv"
 	"icsdqn/internal/verdicts"
 	"icsdqn/policy"
 )
@@ -63,6 +64,7 @@ func TestConfiguredModeOutranksOnlyOnceChanged(t *testing.T) {
 }
 
 func TestNewModelFileIsTakenInWithTheVerdicts(t *testing.T) {
+	testenv.Long(t)
 	c := enforcing(t)
 	s := open(t, c)
 	s.say(verdicts.Normal, 800)

@@ -51,3 +51,12 @@ func Root(tb testing.TB) {
 		Missing(tb, "needs root")
 	}
 }
+
+// Long skips the test under -short, which is how the race detector runs: it
+// makes training ten times slower.
+func Long(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("too long for -short")
+	}
+}
