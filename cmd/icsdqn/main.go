@@ -24,9 +24,6 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		evalCommand(),
-		trainCommand(),
-		// one command a line
 		alertsCommand(),
 		approveCommand(),
 		armCommand(),
@@ -35,12 +32,14 @@ func main() {
 		consoleCommand(),
 		decodeCommand(),
 		demoCommand(),
+		evalCommand(),
 		hubCommand(),
 		modeCommand(),
 		releaseCommand(),
 		runCommand(),
 		scanCommand(),
 		statusCommand(),
+		trainCommand(),
 		verdictCommand(),
 		versionCommand(),
 		windowCommand(),
