@@ -2,8 +2,10 @@ package bench
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"testing"
 	"time"
@@ -28,6 +30,7 @@ func timeCommand(b *testing.B, name string, args ...string) cost {
 	b.Helper()
 	var output tail
 	var complaints bytes.Buffer
+	forgetPeakMemory(b)
 	cmd, start := exec.Command(name, args...), time.Now()
 	cmd.Stdout, cmd.Stderr = &output, &complaints
 	if err := cmd.Run(); err != nil {
@@ -35,6 +38,13 @@ func timeCommand(b *testing.B, name string, args ...string) cost {
 	}
 	state := cmd.ProcessState
 	return cost{time.Since(start), state.UserTime() + state.SystemTime(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024, string(output.last)}
+}
+
+// forgetPeakMemory keeps earlier benchmarks out of a child's peak, which Linux
+// starts at its parent's.
+func forgetPeakMemory(b *testing.B) {
+	debug.FreeOSMemory()
+	must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 }
 
 // buildCommand returns the path of the program that users run.
