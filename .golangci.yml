@@ -4,7 +4,9 @@ run:
   allow-parallel-runners: true
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable:
+    - govet # .ci/run calls go vet itself
   enable:
     - asciicheck
     - bidichk
