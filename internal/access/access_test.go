@@ -97,6 +97,13 @@ func TestKeysAreRandomPrivateAndKept(t *testing.T) {
 	}
 }
 
+func TestKeysOfVersion1Open(t *testing.T) {
+	want := []Account{{"operator", Operator, strings.Repeat("A", 26)}, {"viewer", Viewer, strings.Repeat("B", 26)}}
+	if got, err := (Keys{"testdata/keys-1"}).Accounts(); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestBadKeysOpenNothing(t *testing.T) {
 	for _, text := range []string{
 		"", "{", `{"version":2}`,

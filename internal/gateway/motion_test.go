@@ -5,9 +5,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 	"time"
 
+	"icsdqn/ethercat"
 	"icsdqn/features"
 	"icsdqn/internal/config"
 	"icsdqn/internal/guard"
@@ -78,5 +80,25 @@ func TestHoldIsSavedOnceTheDiskTakesIt(t *testing.T) {
 	file.save(held)
 	if state, err := file.load(); state == nil || state.hold() == nil {
 		t.Errorf("got %+v, %v", state, err)
+	}
+}
+
+// A field that is no longer read would end a hold at an upgrade. The file never changes.
+func TestMotionFileOfVersion1Opens(t *testing.T) {
+	layout := func(serial uint32) *ethercat.Layout {
+		return &ethercat.Layout{Slaves: []ethercat.Slave{{Station: 4097, Identity: ethercat.Identity{Serial: serial}}}}
+	}
+	since := time.Unix(1e9, 0).UTC()
+	drives := &hold.Latch{
+		Since: since, Reason: "a jump",
+		Drives: []hold.HeldDrive{{Drive: 1, Mode: 8, QuickStop: true}}, Values: map[string]uint32{"target": 7},
+	}
+	want := &motionState{
+		State:     guard.State{Latch: drives, Approved: layout(2), Trained: layout(1)},
+		Registers: &hold.Latch{Since: since, Reason: "a skipped grasp", Positions: []*float64{new(0.5), nil}},
+	}
+	got, err := newMotionFile("testdata/motion-1", slog.New(slog.DiscardHandler)).load()
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "write the fixture of the current format
 
 const currentFixture = "testdata/data-1.zip"
 
-// writeFixture keeps a data folder that has a file of every kind.
+// writeFixture keeps a data folder with the steward's files, made from simulated traffic.
 func writeFixture(t *testing.T) {
 	c := enforcing(t)
 	small, err := checkpoints.Load(c.Model)
